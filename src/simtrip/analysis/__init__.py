@@ -1,0 +1,1 @@
+"""Maps, heat maps and audits."""

@@ -1,0 +1,1 @@
+"""Finding, decoding and augmenting images, and reading their labels."""

@@ -1,0 +1,1 @@
+"""Metrics with intervals, nearest neighbours and copies."""

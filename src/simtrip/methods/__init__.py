@@ -1,0 +1,1 @@
+"""Self-supervised methods: heads and a loss each."""

@@ -1,0 +1,1 @@
+"""Typed settings, and one TOML file for each system."""
