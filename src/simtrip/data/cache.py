@@ -2,8 +2,8 @@
 
 import math
 import os
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from simtrip.data.sample import Source
 from simtrip.data.store import ENTRY, SegmentWriter, cache_bytes, cache_folder, cache_limit, clear_cache
 from simtrip.data.threads import in_threads
 from simtrip.errors import UserError
-from simtrip.progress import stage
+from simtrip.progress import log, stage
 
 __all__ = ["Loaded", "Pixels", "cache_bytes", "cache_folder", "cache_limit", "clear_cache", "load_pixels"]
 
@@ -118,14 +118,13 @@ class _Loading:
         entries, places = self.entries[readable], self.places[readable]
         for block, share in zip(self.blocks, np.bincount(places[:, 0]) / len(places), strict=True):
             block.most_resident = int(MOST_RESIDENT * share)
-        formats = entries["format"].astype(str).tolist()
         return Loaded(
             Pixels(self.shape[0], self.shape[2], self.blocks, places, entries["digest"]),
             readable,
             dict(sorted(self.failures.items())),
             _frame_notes(entries) + self.notes,
             entries["size"].astype(int),
-            formats,
+            entries["format"].astype(str).tolist(),
         )
 
     def _read(self, job: tuple[bytes | None, list[int]]) -> tuple[np.ndarray, np.ndarray] | str:
@@ -152,14 +151,23 @@ def _key(source: Source) -> bytes | None:
     return None
 
 
-def _one_at_a_time(rule: str, keys: list[bytes]) -> AbstractContextManager:
+@contextmanager
+def _one_at_a_time(rule: str, keys: list[bytes]) -> Iterator[None]:
     """Commands that start on the same files, as the ranks of one job do, leave the decoding to the first."""
     if len(keys) < WORTH_WAITING_FOR:
-        return nullcontext()
-    from filelock import FileLock
+        yield
+        return
+    from filelock import FileLock, Timeout
 
     name = short_hash(rule.encode() + b"".join(keys)).hex()[:3]  # Short, so that few lock files ever exist.
-    return FileLock(store.segment_folder() / f"{name}.lock", mode=0o600)
+    lock = FileLock(store.segment_folder() / f"{name}.lock", mode=0o600)
+    try:
+        held = lock.acquire(timeout=2)
+    except Timeout:
+        log.info("Waiting for another command that is reading images")
+        held = lock.acquire()
+    with held:
+        yield
 
 
 def _frame_notes(entries: np.ndarray) -> list[str]:

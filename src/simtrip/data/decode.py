@@ -1,6 +1,7 @@
 """From a file, its bytes or pixels in memory to a `Picture`."""
 
 import io
+import logging
 import threading
 import warnings
 from pathlib import Path
@@ -9,7 +10,15 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from simtrip.data.picture import PIXEL_LIMIT, TILE_IT, Picture, Unreadable, check_size, without_no_data
+from simtrip.data.picture import (
+    MOST_UNNAMED_BANDS,
+    PIXEL_LIMIT,
+    TILE_IT,
+    Picture,
+    Unreadable,
+    check_size,
+    without_no_data,
+)
 from simtrip.data.raster import from_pillow, read_raster
 from simtrip.data.sample import Source
 
@@ -26,6 +35,8 @@ BARE_DICOM_STARTS = (b"\x02\0", b"\x08\0")
 
 # Their remarks on odd headers need no action, and pydicom's quote the header, identifiers included.
 warnings.filterwarnings("ignore", module=r"(pydicom|PIL)\.")
+for _library in ("imagecodecs", "tifffile"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
 _loading = threading.Lock()
 
 
@@ -44,7 +55,7 @@ def patient_id(path: Path) -> str | None:
 
 
 def decode(source: Source, at_least: int | None = None) -> Picture:
-    """The image as a viewer shows it. A JPEG may come at a reduced scale, with sides of `at_least` or more."""
+    """The image as a viewer shows it. A JPEG may come reduced, with sides of `at_least` or more."""
     try:
         if isinstance(source, np.ndarray):
             return _from_array(source)
@@ -102,7 +113,7 @@ def _from_array(array: np.ndarray) -> Picture:
         )
     height, width, bands = np.atleast_3d(array).shape
     check_size(width, height, bands)
-    if height <= 4 < min(width, bands):
+    if height <= MOST_UNNAMED_BANDS < min(width, bands):
         raise Unreadable(f"its shape {array.shape} has the bands first: give height × width × bands")
     pixels = np.atleast_3d(array * np.uint8(255) if array.dtype == bool else without_no_data(array))
     return Picture(pixels, (width, height), "array", doubt="alpha" if bands in (2, 4) else None)

@@ -11,6 +11,8 @@ HEADROOM = 1.1
 """Leaves room for an image brighter than any in the sample to look brighter."""
 DIM_SHOWN_AT = 0.25
 LEAST_GAMMA = 1 / 3
+FARTHEST = 1e6
+"""Keeps a wild pixel finite."""
 
 
 class Levels(BaseModel):
@@ -27,7 +29,7 @@ class Levels(BaseModel):
 
 
 def extent(pixels: np.ndarray) -> np.ndarray:
-    """Each band's darkest and brightest value, `[bands, 2]`, hot and dead pixels aside. NaN if it has none."""
+    """Each band's darkest and brightest value, hot and dead pixels aside: `[bands, 2]`, NaN for no data."""
     found = np.full((pixels.shape[2], 2), np.nan)
     for index in range(pixels.shape[2]):
         band = pixels[..., index].astype(np.float32)
@@ -57,13 +59,14 @@ def choose_levels(extents: np.ndarray) -> Levels:
         extents = extents[sizes <= 256 * usual]
     lows, highs = extents.T
     low = lows.min()
-    span = (highs.max() - low) * HEADROOM or 1.0
+    span = (highs.max() - low) * HEADROOM or max(abs(low), 1)
     contrasts = (highs - lows)[highs > lows]
     dim = np.quantile(highs[highs > low] - low, 0.1, method="lower") / span if highs.max() > low else 1
     gamma = max(LEAST_GAMMA, math.log(DIM_SHOWN_AT, dim)) if dim < DIM_SHOWN_AT else 1
     return Levels(low=low, high=low + span, gamma=gamma, faintest=min(contrasts, default=0))
 
 
+@np.errstate(over="ignore")
 def scale(pixels: np.ndarray, levels: Sequence[Levels], colour: bool) -> np.ndarray:
     """float32 in which 0 is black and 1 is white, unclipped."""
     if not levels and is_eight_bit(pixels):
@@ -75,7 +78,7 @@ def scale(pixels: np.ndarray, levels: Sequence[Levels], colour: bool) -> np.ndar
     gammas = np.array([each.gamma for each in levels], np.float32)
     if (gammas != 1).any():
         scaled = np.sign(scaled) * np.abs(scaled) ** gammas
-    return scaled.astype(np.float32, copy=False)
+    return scaled.clip(-FARTHEST, FARTHEST).astype(np.float32, copy=False)
 
 
 def is_eight_bit(pixels: np.ndarray) -> bool:
@@ -97,7 +100,7 @@ def _unaided(own: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarra
     """With no collection to go by: the customary range of the type if the image uses it, or else its own."""
     white = _nominal_white(pixels)
     low, high = own.T
-    least = white / 2 if white == 65535 else white / 8
+    least = white * (0.9 if white == 65535 else 0.125)
     customary = (low >= 0) & (high <= white) & ((high - low >= least) | (high == low))
     return np.where(customary, 0, low), np.where(customary, white, high)
 

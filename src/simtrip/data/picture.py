@@ -10,6 +10,8 @@ from simtrip.errors import UserError
 PIXEL_LIMIT = 80_000_000
 """The most pixels in one frame. An image of more than four bands gets proportionally fewer."""
 TILE_IT = "cut it into tiles (with QuPath or libvips, say) or save a smaller copy"
+MOST_UNNAMED_BANDS = 16
+"""An axis with no name is taken for bands up to this length."""
 NO_DATA_MARKS = (-9999, -32768)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 REGION = 1 << 21
 """Reading one byte of a mapped file can make this many resident."""
-MOST_RESIDENT = 512 << 20
+MOST_RESIDENT = 256 << 20
 DIGEST_BYTES = 16
 
 

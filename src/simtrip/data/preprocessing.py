@@ -44,7 +44,7 @@ class Preprocessing(BaseModel):
         return crop
 
     def read(self, source: Source, size: int | None = None) -> np.ndarray:
-        """uint8 `[height, width, channels]`. With `size`, the whole cropped image is squashed to that square."""
+        """uint8 `[height, width, channels]`. With `size`, the cropped image is squashed to that square."""
         return self.show(source, size).pixels
 
     def show(self, source: Source, size: int | None = None) -> Picture:
@@ -83,7 +83,7 @@ class Preprocessing(BaseModel):
 
     def _spread(self, pixels: np.ndarray) -> np.ndarray:
         """A fresh array with grey in every channel."""
-        return pixels.copy() if pixels.shape[2] == self.channels else np.dstack([pixels] * self.channels)
+        return pixels.copy() if pixels.shape[2] == self.channels else pixels.repeat(self.channels, axis=2)
 
 
 def as_rgb(pixels: np.ndarray) -> np.ndarray:
@@ -163,7 +163,7 @@ class _Depth:
 
 
 _Readings = dict[int, _Depth | None]
-"""Each number of bands that an image can be read with, likeliest first, and its values if they need scaling."""
+"""The numbers of bands that an image may have, likeliest first, with its values if they need scaling."""
 
 
 def _look_at(sources: Sequence[Source], crop: Crop | None) -> list[_Readings]:

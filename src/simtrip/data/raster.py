@@ -30,10 +30,12 @@ def read_raster(file: BinaryIO, at_least: int | None) -> Picture:
 def from_pillow(image: Image.Image, deep: np.ndarray | None = None) -> Picture:
     """The current frame of `image`, or `deep` in place of its pixels."""
     pixels = np.atleast_3d(_pixels(image) if deep is None else deep)
-    if pixels.shape[2] in (2, 4):
+    doubtful = pixels.shape[2] in (2, 4) and image.format in ("TIFF", "JPEG2000")  # These also hold bands.
+    if pixels.shape[2] in (2, 4) and not doubtful:
         pixels = over_white(pixels)
     pixels = upright(without_no_data(pixels), _orientation(image))
-    return Picture(pixels, (pixels.shape[1], pixels.shape[0]), image.format or "array")
+    size = (pixels.shape[1], pixels.shape[0])
+    return Picture(pixels, size, image.format or "array", doubt="alpha" if doubtful else None)
 
 
 def _open(file: BinaryIO) -> Image.Image:

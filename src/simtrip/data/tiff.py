@@ -1,6 +1,5 @@
 """TIFF of any depth and any number of bands, ImageJ and OME stacks included."""
 
-import logging
 import math
 from dataclasses import replace
 from typing import Any, BinaryIO, Literal
@@ -10,13 +9,17 @@ import tifffile
 from PIL import Image
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from simtrip.data.picture import Picture, Unreadable, check_size, middle, over_white, upright, without_no_data
+from simtrip.data.picture import (
+    MOST_UNNAMED_BANDS,
+    Picture,
+    Unreadable,
+    check_size,
+    middle,
+    over_white,
+    upright,
+    without_no_data,
+)
 from simtrip.data.raster import from_pillow
-
-MOST_UNNAMED_BANDS = 16
-"""An axis that the file does not name can be bands up to this length."""
-
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 def read_tiff(file: BinaryIO) -> Picture:
@@ -88,7 +91,7 @@ def _interpret(pixels: np.ndarray, page: Any, frames: int) -> Picture:
         pixels = palette.astype(np.uint8).take(pixels[..., 0], axis=0)
     elif isinstance(bits, int) and bits < 8:
         pixels = pixels.astype(np.uint8) * np.uint8(255 // (2**bits - 1))
-    if page.photometric == PHOTOMETRIC.MINISWHITE and 262 in page.tags:
+    if page.photometric == PHOTOMETRIC.MINISWHITE and "PhotometricInterpretation" in page.tags:
         pixels = 2 ** max(bits, 8) - 1 - pixels if pixels.dtype.kind == "u" else -pixels
 
     extra = page.extrasamples if pixels.shape[2] in (2, 4) else ()
