@@ -106,6 +106,8 @@ def _agreement(
     strata, whole = bootstrap.class_units, bootstrap.units.max(keepdims=True) + 1
     metrics = summarise("balanced_accuracy", recall[:, present].mean(1), strata)
     for name, values in [("macro_precision", precision), ("macro_recall", recall), ("macro_f1", f1)]:
+        # A class with no true image scores 0, as in scikit-learn, but nothing is known of it.
+        values[1:, ~present] = bootstrap.random.random(values[1:, ~present].shape)
         metrics |= summarise(name, values[:, seen].mean(1), strata)
     with np.errstate(divide="ignore", invalid="ignore"):
         spread = (total**2 - np.square(true).sum(1)) * (total**2 - np.square(called).sum(1))
