@@ -66,6 +66,10 @@ def test_accents_survive_in_a_table_of_one_row(tmp_path_factory, encoding, label
         assert read(tmp_path_factory.getbasetemp(), content).rows[0].cells[1] == label
 
 
+def test_utf8_that_looks_like_noise_is_still_utf8(tmp_path):
+    assert read(tmp_path, "path,label\n5c2751d213.png,x0é–é\n").rows[0].cells[1] == "x0é–é"
+
+
 def test_a_workbook_is_read_as_it_is_shown(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["About this study"])

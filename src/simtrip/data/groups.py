@@ -107,7 +107,8 @@ def match_groups(
     train = deciding(entries)
     readers = [chosen] if chosen else _places_for_ids(train, set(rows_of))
     read = max(readers, key=lambda read: sum(fold(read(entry) or "") in rows_of for entry in train))
-    matched, rowless = set(), {}
+    matched = set()
+    rowless: dict[str, str] = {}
     for entry in entries:
         entry.group = read(entry)
         if (key := fold(entry.group or "")) in rows_of:
@@ -140,7 +141,7 @@ def _places_for_ids(train: Sequence[Entry], ids: set[str]) -> list[Reader]:
     def named_folder(entry: Entry) -> str | None:
         return next((folder for folder in reversed(entry.folders) if fold(folder) in ids), None)
 
-    depths = Counter(entry.folders.index(folder) for entry in train if (folder := named_folder(entry)))
+    depths = Counter(entry.folders.index(name) for entry in train if (name := named_folder(entry)))
     depth = max(depths, key=depths.__getitem__, default=0)
 
     def folder(entry: Entry) -> str | None:

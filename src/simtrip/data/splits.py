@@ -80,7 +80,7 @@ def _deal(y: np.ndarray, units: np.ndarray, shares: list[float], seed: int) -> n
 
     # Units of rare classes choose first, then on the whole the large ones: small ones even things out.
     rarity = [min(len(shares) + 1, *(spread[label] for label, _ in content)) for content in contents]
-    order = np.lexsort((-sizes * np.random.default_rng(seed).random(len(sizes)), rarity))
+    order = np.lexsort((-sizes * np.random.default_rng(seed).random(len(sizes)), np.array(rarity)))
     part_of = np.empty(len(sizes), int)
     for unit in order.tolist():
         part_of[unit] = part = min((cost(unit, part), part) for part in range(len(shares)))[1]

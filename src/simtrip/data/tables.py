@@ -92,8 +92,9 @@ def read_table(path: Path | str, columns: Mapping[str, str] | None = None) -> Ta
 def _parse_text(path: Path, content: bytes, named: Mapping[str, str]) -> list[Row]:
     from charset_normalizer import from_bytes
 
-    # File names look like noise to the detector, so no reading is refused for that.
-    match = from_bytes(content, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False).best()
+    # File names and codes look like noise to the detector, so it neither refuses them nor overrules UTF-8.
+    matches = from_bytes(content, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False)
+    match = max(matches, key=lambda match: match.encoding == "utf_8", default=None)
     if match is None or "\0" in (text := str(match)):
         raise UserError(f"{path} is not a table that can be read. Save it as CSV UTF-8 or as .xlsx.")
     head = list(islice(io.StringIO(text, newline=""), 10 * HEADER_WITHIN))
