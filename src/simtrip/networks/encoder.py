@@ -1,0 +1,63 @@
+"""An image network with its normalisation: from pixels to one vector an image."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from simtrip.networks.bodies import build_body
+from simtrip.networks.heads import dense_layers
+from simtrip.recipes.settings import EncoderSettings
+
+
+class Encoder(nn.Module):
+    """Takes `[batch, channels, height, width]` pixels from 0 to 255, and gives the averages of its last stages."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, settings: EncoderSettings, channels: int = 3) -> None:
+        super().__init__()
+        self.settings, self.channels = settings, channels
+        self.body: Any = build_body(settings, channels)
+        published = getattr(self.body, "pretrained_cfg", {})
+        for name in ("mean", "std"):
+            values = 255 * torch.tensor(published.get(name, (0.5, 0.5, 0.5)))
+            values = values if len(values) == channels else values.mean().repeat(channels)
+            self.register_buffer(name, values.view(1, -1, 1, 1))
+        with torch.no_grad():
+            maps = self.eval().maps(torch.zeros(1, channels, settings.size, settings.size))
+        stage_widths = [stage.shape[1] for stage in maps]
+        self.dense = dense_layers([sum(stage_widths), *settings.dense])
+        self.widths = list(settings.dense[-1:]) or stage_widths
+        """The parts of the output; the last is the deepest."""
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.pool(self.maps(pixels))
+
+    def maps(self, pixels: Tensor) -> list[Tensor]:
+        """The last stages, each `[batch, width, rows, columns]`."""
+        images = (pixels.contiguous(memory_format=torch.channels_last) - self.mean) / self.std
+        if self.settings.stages > 1 and hasattr(self.body, "forward_intermediates"):
+            stages = min(self.settings.stages, len(self.body.feature_info))
+            return list(self.body.forward_intermediates(images, indices=stages, norm=True, intermediates_only=True))
+        last = self.body.forward_features(images)
+        if last.ndim == 3:
+            tokens = last[:, getattr(self.body, "num_prefix_tokens", 0) :]
+            return [tokens.unflatten(1, (math.isqrt(tokens.shape[1]), -1)).permute(0, 3, 1, 2)]
+        return [last.permute(0, 3, 1, 2) if getattr(self.body, "output_fmt", "") == "NHWC" else last]
+
+    def pool(self, maps: list[Tensor]) -> Tensor:
+        return self.dense(torch.cat([stage.mean((2, 3), dtype=torch.float32) for stage in maps], dim=1)).float()
+
+    def resize(self, pixels: Tensor) -> Tensor:
+        """Whole square images at the size that this encoder sees them."""
+        size = self.settings.size
+        if (factor := pixels.shape[-1] // size) > 1:
+            pixels = functional.avg_pool2d(pixels.float(), factor)
+        if pixels.shape[-1] != size:
+            pixels = functional.interpolate(pixels.float(), (size, size), mode="bilinear")
+        return pixels

@@ -1,0 +1,39 @@
+"""Finds, with no labels, whether a collection has an "up" or a "left" that views should respect."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from simtrip.networks.encoder import Encoder
+from simtrip.recipes.settings import ViewSettings
+from simtrip.training.feed import Feed
+
+SAMPLE = 256
+RECOGNISED = 0.9
+"""The share of flipped images that must be told from their originals."""
+GENTLE_ROTATION = 15
+
+
+def respect_orientation(views: ViewSettings, encoder: Encoder, feed: Feed) -> ViewSettings:
+    """`views` without the flips that can be recognised. If upside down can be, rotations stay small too."""
+    rows = np.sort(np.random.default_rng(0).permutation(len(feed.pixels))[:SAMPLE])
+    encoder.to(feed.hardware.device).eval()
+    with torch.no_grad(), feed.hardware.autocast():
+        batches = [encoder.resize(feed.whole(part)) for part in np.array_split(rows, 1 + len(rows) // 32)]
+        plain, upside_down, mirrored = (
+            torch.cat([encoder(batch.flip(axes)) for batch in batches]).cpu() for axes in ([], [2], [3])
+        )
+    if _recognised(plain, upside_down):
+        views = views.but(vertical_flip=0.0, turn=0.0, rotation=min(views.rotation, GENTLE_ROTATION))
+        if _recognised(plain, mirrored):
+            views = views.but(horizontal_flip=0.0)
+    return views
+
+
+def _recognised(plain: Tensor, flipped: Tensor) -> bool:
+    """Whether a ridge regression on the other images tells which of an image's two versions is the original."""
+    change = ((plain - flipped) / (plain.std(0) + 1e-6)).double()
+    gram = change @ change.T
+    inverse = torch.linalg.inv(gram + (gram.diagonal().mean() + 1e-6) * torch.eye(len(gram)))
+    left_out = 1 - inverse.sum(1) / inverse.diagonal()
+    return bool((left_out > 1e-6).float().mean() > RECOGNISED)
