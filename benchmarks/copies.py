@@ -44,9 +44,7 @@ def measure(task: Path, size: int) -> list[str]:
         found = families(prints[:count])
         right = pair_count(zip(groups, found, strict=True))
         precision, recall = right / max(1, pair_count(found)), right / pair_count(groups)
-        lines.append(
-            f"training pairs against the withheld groups: precision {precision:.3f}, recall {recall:.3f}"
-        )
+        lines.append(f"training pairs against the withheld groups: precision {precision:.3f}, recall {recall:.3f}")
     return lines
 
 

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -18,7 +17,7 @@ FORMAT_VERSION = 1
 
 
 def write_tensors(file: Path, tensors: Mapping[str, Tensor], about: Mapping[str, Any]) -> None:
-    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    plain = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
     # One metadata key: safetensors writes several in a random order, and equal runs should give equal bytes.
     header = {"format_version": FORMAT_VERSION, "checksum": checksum(plain, about), "about": about}
     with replacing(file) as scratch:
@@ -43,7 +42,7 @@ def read_tensors(file: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
 def checksum(tensors: Mapping[str, Tensor], about: Mapping[str, Any]) -> int:
     total = zlib.crc32(json.dumps(about).encode())
     for name in sorted(tensors):
-        total = zlib.crc32(tensors[name].cpu().reshape(-1).view(torch.uint8).numpy().data, total)
+        total = zlib.crc32(tensors[name].cpu().contiguous().numpy().tobytes(), total)
     return total
 
 

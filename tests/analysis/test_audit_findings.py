@@ -25,9 +25,7 @@ def run(images, labels=None, groups=None, test=(), features=None):
     count = len(images)
     rows = zip(images, labels or [None] * count, groups or [None] * count, strict=True)
     samples = [Sample(image, "name", label, group) for image, label, group in rows]
-    loaded = Loaded(
-        Pixels.from_array(images), np.arange(count), {}, [], np.full((count, 2), 64), ["PNG"] * count
-    )
+    loaded = Loaded(Pixels.from_array(images), np.arange(count), {}, [], np.full((count, 2), 64), ["PNG"] * count)
     return audit(samples, np.isin(np.arange(count), test), loaded, features, fingerprints(images))
 
 
@@ -87,11 +85,7 @@ def test_features_that_know_nothing_flag_nothing():
     assert not any(s.flagged for s in rank_suspects(labels, clusters(np.zeros(90, int)), np.arange(90)))
 
 
-@given(
-    st.lists(
-        st.tuples(st.sampled_from([None, "a", "b"]), st.sampled_from([None, None, "p", "q"])), max_size=30
-    )
-)
+@given(st.lists(st.tuples(st.sampled_from([None, "a", "b"]), st.sampled_from([None, None, "p", "q"])), max_size=30))
 def test_every_labelled_row_is_ranked_once_and_leaks_follow_groups(rows):
     labels, groups = [label for label, _ in rows], [group for _, group in rows]
     test = range(1, len(rows), 2)

@@ -33,9 +33,7 @@ def files(tmp_path, monkeypatch):
 def decoded(monkeypatch):
     """The sources that have been decoded."""
     seen, show = [], Preprocessing.show
-    monkeypatch.setattr(
-        Preprocessing, "show", lambda s, source, size: seen.append(source) or show(s, source, size)
-    )
+    monkeypatch.setattr(Preprocessing, "show", lambda s, source, size: seen.append(source) or show(s, source, size))
     return seen
 
 

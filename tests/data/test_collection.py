@@ -91,9 +91,7 @@ def test_a_linked_file_counts_once():
     ["x/é.1.png", "./x\\é.1.png", "e\u0301.1.png", "É.1", "d/x/é.1.PNG", "C:\\old\\x\\é.1.png", "{}/d/x/é.1"],
 )
 def test_a_row_finds_its_image_however_the_path_is_typed(typed):
-    make(
-        "d/x/é.1.png d/y/2.png", f"Filename,Class {typed.format(Path.cwd().as_posix().replace(' ', '_'))},007"
-    )
+    make("d/x/é.1.png d/y/2.png", f"Filename,Class {typed.format(Path.cwd().as_posix().replace(' ', '_'))},007")
     assert labels(gather("d", "t.csv").train) == ["007", None]
 
 
@@ -112,9 +110,7 @@ def test_the_split_column_tells_namesakes_apart():
 
 
 def test_rows_give_test_images_their_label_group_and_columns():
-    table = (
-        "path,label,patient_id,Hospital,Sex 1.png,a,p,H1,f 2.png,b,q,H1,m t/a/3.png,b,r,H2,f a/4.png,,s,H2,m"
-    )
+    table = "path,label,patient_id,Hospital,Sex 1.png,a,p,H1,f 2.png,b,q,H1,m t/a/3.png,b,r,H2,f a/4.png,,s,H2,m"
     make("d/1.png d/2.png t/a/3.png t/a/4.png t/b/1.png", table)
     found = gather("d", "t.csv", test="t")
     assert (labels(found.test), groups_of(found.test)) == (["b", "a", "b"], ["r", "s", None])
@@ -197,9 +193,7 @@ def test_the_table_wins_over_dicom_and_keeps_a_patient_whole(monkeypatch):
     assert gather("d").unit is None
 
 
-@pytest.mark.parametrize(
-    ("form", "source"), [("d/{}/{}.png", None), ("d/x/{}/{}.png", None), ("d/{}_{}.png", r"p\d")]
-)
+@pytest.mark.parametrize(("form", "source"), [("d/{}/{}.png", None), ("d/x/{}/{}.png", None), ("d/{}_{}.png", r"p\d")])
 def test_a_sheet_of_diagnoses_labels_each_patients_images(form, source):
     names = [form.format(patient, number) for patient in ["p1", "p2", "p3"] for number in "ab"]
     make(" ".join(names), "patient,diagnosis,split P1,ill, p2,well,test secret,ill,")

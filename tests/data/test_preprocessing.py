@@ -76,9 +76,7 @@ def test_no_data_stays_out_of_scaling_and_comes_out_black(mark):
 
 @given(
     arrays.arrays(
-        st.sampled_from(
-            ["bool", "uint8", "uint16", ">u2", "int16", "int64", "float16", "float32", "float64"]
-        ),
+        st.sampled_from(["bool", "uint8", "uint16", ">u2", "int16", "int64", "float16", "float32", "float64"]),
         st.tuples(st.integers(1, 9), st.integers(1, 9), st.integers(1, 7)),
     )
 )
@@ -102,9 +100,7 @@ def test_each_band_gets_its_own_range_and_colours_share_one():
 
 def test_named_bands_are_kept_in_order_and_other_counts_are_refused():
     pixels = np.random.default_rng(0).integers(0, 256, (8, 8, 6), np.uint8)
-    np.testing.assert_array_equal(
-        choose_preprocessing([pixels], bands=[5, 1]).read(pixels), pixels[..., [4, 0]]
-    )
+    np.testing.assert_array_equal(choose_preprocessing([pixels], bands=[5, 1]).read(pixels), pixels[..., [4, 0]])
     rule = choose_preprocessing([pixels], bands=[5])
     np.testing.assert_array_equal(rule.read(pixels), pixels[..., [4, 4, 4]])
     with pytest.raises(Unreadable, match="3 bands and the model takes 6"):

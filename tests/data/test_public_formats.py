@@ -68,9 +68,7 @@ def test_interlaced_files_equal_their_plain_twins(files):
 
 def test_16_bit_files_keep_their_ramps(files):
     for path in files("pngsuite/basn[02]?16.png"):
-        np.testing.assert_allclose(
-            read(path), np.broadcast_to(decode(path).pixels / 257, (32, 32, 3)), atol=1
-        )
+        np.testing.assert_allclose(read(path), np.broadcast_to(decode(path).pixels / 257, (32, 32, 3)), atol=1)
         assert decode(path).pixels.dtype == np.uint16
 
 

@@ -12,9 +12,7 @@ from simtrip.errors import UserError
 
 ROWS = [["é.png", "bénin"], ["007", "NA"], ["b.png", "None"]]
 TEXT = "path,label\né.png,bénin\n007,NA\nb.png,None\n"
-cells = st.text("ab ,;\t\n\"'=+-@1é细", max_size=6) | st.text(
-    st.characters(exclude_categories=["C"]), max_size=6
-)
+cells = st.text("ab ,;\t\n\"'=+-@1é细", max_size=6) | st.text(st.characters(exclude_categories=["C"]), max_size=6)
 
 
 def read(tmp_path, content, **options):
@@ -50,9 +48,7 @@ def test_a_file_has_a_byte_order_mark_and_standard_output_has_none(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("delimiter", ",;\t")
 def test_tables_are_read_as_spreadsheets_save_them(tmp_path, encoding, delimiter):
-    text = f"Diagnosis\nWard 3, 2024; final\n\n{TEXT.replace(',', delimiter)}{delimiter}\n".replace(
-        "\n", "\r\n"
-    )
+    text = f"Diagnosis\nWard 3, 2024; final\n\n{TEXT.replace(',', delimiter)}{delimiter}\n".replace("\n", "\r\n")
     table = read(tmp_path, text.encode(encoding))
     assert table.header == ["path", "label"]
     assert table.rows == list(zip([5, 6, 7], ROWS, strict=True))

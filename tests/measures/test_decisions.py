@@ -28,9 +28,7 @@ def test_an_impossible_threshold_is_refused(scores, sensitivity):
 
 def test_predictive_values_follow_bayes_rule():
     counts = [45, 5, 20, 80]
-    metrics = decision_metrics(
-        np.repeat([1, 1, 0, 0], counts), np.repeat([1, 0, 1, 0], counts), prevalence=0.01
-    )
+    metrics = decision_metrics(np.repeat([1, 1, 0, 0], counts), np.repeat([1, 0, 1, 0], counts), prevalence=0.01)
     names = ["sensitivity", "specificity", "ppv", "npv"]
     assert [metrics[name] for name in names] == pytest.approx([0.9, 0.8, 45 / 65, 80 / 85])
     rare = metrics["at_prevalence"]

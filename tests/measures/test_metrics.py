@@ -63,9 +63,7 @@ def test_calibration_error_is_the_mean_gap_over_bins():
     assert metrics["calibration_error"] == pytest.approx((abs(2 - 2.9) + abs(1 - 0.65)) / 4)
 
 
-@given(
-    st.lists(st.tuples(st.sampled_from("abz"), st.integers(0, 2), st.integers(0, 3)), min_size=1, max_size=9)
-)
+@given(st.lists(st.tuples(st.sampled_from("abz"), st.integers(0, 2), st.integers(0, 3)), min_size=1, max_size=9))
 def test_any_predictions_give_strict_json_with_figures_inside_their_intervals(rows):
     truth, guess, units = zip(*rows, strict=True)
     predicted, probabilities = ["abc"[c] for c in guess], np.eye(3)[list(guess)]
@@ -91,9 +89,7 @@ def test_thirty_right_answers_leave_room_for_doubt():
     )
     assert alone["accuracy_interval"] == pytest.approx(binomtest(30, 30).proportion_ci(method="wilson"))
     assert in_threes["accuracy_interval"] == pytest.approx(binomtest(10, 10).proportion_ci(method="wilson"))
-    assert all(
-        alone[f"{name}_interval"][0] < 0.95 for name in ["balanced_accuracy", "macro_f1", "mcc", "auroc"]
-    )
+    assert all(alone[f"{name}_interval"][0] < 0.95 for name in ["balanced_accuracy", "macro_f1", "mcc", "auroc"])
 
 
 @pytest.mark.parametrize(("count", "size"), [(32, 1), (300, 10)])

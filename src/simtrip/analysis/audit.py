@@ -96,9 +96,7 @@ def audit(
         conflicts=[family for family in duplicates if len({labels[row] for row in family} - {None}) > 1],
         suspects=[] if features is None else rank_suspects(labels, features, units),
         blank=np.flatnonzero(blank).tolist(),
-        outliers=[]
-        if features is None
-        else [row for row in find_outliers(features, families) if not blank[row]],
+        outliers=[] if features is None else [row for row in find_outliers(features, families) if not blank[row]],
         shortcuts=find_shortcuts(training_labels, units, loaded),
     )
 

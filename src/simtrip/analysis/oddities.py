@@ -57,9 +57,7 @@ def rank_suspects(labels: Sequence[str | None], features: np.ndarray, units: np.
 
 def find_outliers(features: np.ndarray, families: np.ndarray) -> list[int]:
     """Rows far from all others, the farthest first. A family of copies does not vouch for itself."""
-    references = np.random.default_rng(0).permutation(np.unique(families, return_index=True)[1])[
-        :MOST_REFERENCES
-    ]
+    references = np.random.default_rng(0).permutation(np.unique(families, return_index=True)[1])[:MOST_REFERENCES]
     if len(references) < FEWEST_REFERENCES:
         return []
     distances, near = nearest(features, features[references], 4)
@@ -85,7 +83,5 @@ def _held_out_outputs(features: np.ndarray, y: np.ndarray, units: np.ndarray) ->
     outputs = np.zeros(targets.shape)
     for held in folds(y, units, FOLDS, 0):
         part = scaled[held]
-        outputs[held] = inputs[held] @ solve(
-            gram - part.T @ part, moments - part.T @ targets[held], assume_a="pos"
-        )
+        outputs[held] = inputs[held] @ solve(gram - part.T @ part, moments - part.T @ targets[held], assume_a="pos")
     return outputs

@@ -61,9 +61,7 @@ def _evidence(images: np.ndarray, y: np.ndarray) -> np.ndarray:
         critical = stats.t.isf(FALSE_ALARM / sums[:, 0].size, 2 * min(count, rest) - 2)
         beyond_luck = critical * np.sqrt(spread / count + rest_spread / rest)
         clear = CLEAR_EFFECT * np.sqrt((spread + rest_spread) / 2)
-        evidence = np.maximum(
-            evidence, (np.abs(mean - rest_mean) / np.maximum(beyond_luck, clear)).max((0, 3))
-        )
+        evidence = np.maximum(evidence, (np.abs(mean - rest_mean) / np.maximum(beyond_luck, clear)).max((0, 3)))
     return evidence
 
 

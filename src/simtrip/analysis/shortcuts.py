@@ -121,9 +121,7 @@ def _by_trees(features: np.ndarray, trial: _Trial) -> np.ndarray:
         for seen, held in trial.splits:
             trees = ExtraTreesClassifier(16, min_samples_leaf=2, class_weight="balanced", random_state=0)
             trees.fit(features[seen], trial.y[seen])
-            guesses[np.ix_(held, trees.classes_)] = trees.predict_proba(features[held]) > 1 / len(
-                trial.classes
-            )
+            guesses[np.ix_(held, trees.classes_)] = trees.predict_proba(features[held]) > 1 / len(trial.classes)
     return guesses
 
 
@@ -138,16 +136,12 @@ def _by_counts(values: Sequence[str], trial: _Trial) -> np.ndarray:
     return guesses
 
 
-def _judge(
-    cue: str, trial: _Trial, guesses: np.ndarray, least: float, crop: Crop | None = None
-) -> Shortcut | None:
+def _judge(cue: str, trial: _Trial, guesses: np.ndarray, least: float, crop: Crop | None = None) -> Shortcut | None:
     """Keeps the classes that are guessed well, and beyond luck by Fisher's exact test."""
     truth = trial.y[:, None] == np.arange(len(trial.classes))
     hits, members, guessed = (guesses & truth).sum(0), truth.sum(0), guesses.sum(0)
     scores = (hits / members + 1 - (guessed - hits) / (len(truth) - members)) / 2
     luck = hypergeom.sf(hits - 1, len(truth), members, guessed) * len(trial.classes)
     best_first = np.argsort(-scores, kind="stable")
-    told = {
-        trial.classes[c]: float(scores[c]) for c in best_first if scores[c] >= least and luck[c] < FALSE_ALARM
-    }
+    told = {trial.classes[c]: float(scores[c]) for c in best_first if scores[c] >= least and luck[c] < FALSE_ALARM}
     return Shortcut(cue, told, crop) if told else None

@@ -1,1 +1,26 @@
-"""The command line: parse, call a workflow, show the result."""
+"""The command line: parse, call a workflow, show the result. Workflows are imported only when a command runs."""
+
+import io
+import sys
+
+from simtrip.cli import training, using  # noqa: F401  (importing a module adds its commands)
+from simtrip.cli.shared import app
+from simtrip.errors import UserError
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        app(prog_name="simtrip")
+    except UserError as error:
+        _fail(str(error))
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        _fail(f"{error.strerror or error}{where}. Put that right and repeat the command; no finished work is lost.")
+
+
+def _fail(message: str) -> None:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(2)

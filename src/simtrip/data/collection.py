@@ -54,9 +54,7 @@ def gather(
     by_group = table is not None and table.column("path") is None
     pattern = groups.from_pattern(group_from) if group_from and group_from != "folder" else None
     if pattern and not any(map(pattern, entries)):
-        raise UserError(
-            f"--group-from {group_from} matches no file name, such as {entries[0].found.parts[-1]}."
-        )
+        raise UserError(f"--group-from {group_from} matches no file name, such as {entries[0].found.parts[-1]}.")
 
     if table and by_group:
         chosen = groups.from_folder(set(), anywhere=True) if group_from == "folder" else pattern
@@ -114,9 +112,7 @@ def _label_by_folder(entries: Sequence[Entry], *, training_too: bool, folder_is_
         for entry in entries:
             if (entry.split == "train") != training or entry.label or not (folder := entry.class_folder):
                 continue
-            is_group = fold(folder) == fold(entry.group or "") or (
-                folder_is_group and len(entry.folders) == 1
-            )
+            is_group = fold(folder) == fold(entry.group or "") or (folder_is_group and len(entry.folders) == 1)
             if fold(folder) in known or not (is_group or (entry.has_row and not training_too)):
                 entry.label = folder
             elif training:

@@ -54,17 +54,13 @@ def _stored_values(file: BinaryIO, header: Dataset, frame: int) -> np.ndarray:
     except RuntimeError as error:
         if all(map(find_spec, PLUGINS)):
             raise Unreadable(f"it is damaged, or no decoder reads its encoding, {syntax.name}") from error
-        raise Unreadable(
-            f"its encoding, {syntax.name}, needs a decoder: pip install 'simtrip[dicom]'"
-        ) from error
+        raise Unreadable(f"its encoding, {syntax.name}, needs a decoder: pip install 'simtrip[dicom]'") from error
 
 
 def _grey_values(stored: np.ndarray, header: Dataset, frame: int) -> tuple[np.ndarray, bool]:
     """The values to show, and whether the file's window has put them on a scale of 0 to 1."""
     bits = header.get("BitsStored") or 0
-    inverse = (
-        header.PhotometricInterpretation == "MONOCHROME1" or header.get("PresentationLUTShape") == "INVERSE"
-    )
+    inverse = header.PhotometricInterpretation == "MONOCHROME1" or header.get("PresentationLUTShape") == "INVERSE"
     values = apply_modality_lut(stored, _settings(header, frame, "PixelValueTransformationSequence"))
     shown = _through_window(values, _settings(header, frame, "FrameVOILUTSequence"))
     # A window that shows nothing at all was left over from another image.

@@ -77,9 +77,7 @@ def keep_once(entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
         kept.add(best)
     repeated = [same[0].name for same in routes.values() if len(same) > 1]
     note = f"Files reached twice ({len(repeated):,}) count once, as test images if either way says so"
-    return [entry for entry in entries if entry in kept], [
-        f"{note}: {some(repeated, 3)}."
-    ] if repeated else []
+    return [entry for entry in entries if entry in kept], [f"{note}: {some(repeated, 3)}."] if repeated else []
 
 
 def _identity(found: Found, real: Callable[[Path], str]) -> object:

@@ -30,7 +30,7 @@ class Found:
 
 def find_images(root: Path) -> list[Path]:
     """The images at any depth under `root`, in the same order on every system."""
-    return [root.joinpath(*parts) for parts in _scan(root)[0]] if root.is_dir() else [root]
+    return [root.joinpath(*parts) for parts in scan(root)[0]] if root.is_dir() else [root]
 
 
 def as_samples(images: Any) -> list[Sample]:
@@ -47,7 +47,7 @@ def locate(images: Any, prefix: str = "") -> tuple[list[Found], list[str]]:
             sample = item if isinstance(item, Sample) else Sample(item, f"{prefix}{len(found)}")
             found.append(Found(sample, None, (sample.name,)))
         elif (path := item.expanduser()).is_dir():
-            inside, passed_over = _scan(path)
+            inside, passed_over = scan(path)
             names = [item.joinpath(*parts).as_posix() for parts in passed_over]
             if not inside:
                 holds = f"It holds only {some(names, 3)}. " if names else ""
@@ -69,9 +69,7 @@ def flatten(images: Any) -> Iterator[Path | bytes | Image.Image | np.ndarray | S
     """Each single image or path in `images`."""
     if isinstance(images, str | os.PathLike):
         yield Path(images)
-    elif isinstance(images, bytes | Image.Image | Sample) or (
-        isinstance(images, np.ndarray) and images.ndim in (2, 3)
-    ):
+    elif isinstance(images, bytes | Image.Image | Sample) or (isinstance(images, np.ndarray) and images.ndim in (2, 3)):
         yield images
     elif isinstance(images, Iterable) and getattr(images, "ndim", 1) in (1, 4):
         for item in images:
@@ -83,7 +81,7 @@ def flatten(images: Any) -> Iterator[Path | bytes | Image.Image | np.ndarray | S
         )
 
 
-def _scan(root: Path) -> tuple[list[tuple[str, ...]], list[tuple[str, ...]]]:
+def scan(root: Path) -> tuple[list[tuple[str, ...]], list[tuple[str, ...]]]:
     """The images and the other files under `root`, as paths from it."""
     images, others = [], []
     top = root.resolve()

@@ -31,9 +31,7 @@ def from_pattern(pattern: str) -> Reader:
     try:
         compiled = re.compile(composed(pattern))
     except re.error as error:
-        raise UserError(
-            f"--group-from {pattern} is not `folder` or a regular expression: {error}."
-        ) from error
+        raise UserError(f"--group-from {pattern} is not `folder` or a regular expression: {error}.") from error
 
     def read(entry: Entry) -> str | None:
         match = compiled.search(composed(entry.found.parts[-1]))
@@ -96,9 +94,7 @@ def spell_alike(entries: Sequence[Entry]) -> None:
         entry.group = group
 
 
-def match_groups(
-    table: str, records: Sequence[Record], entries: Sequence[Entry], chosen: Reader | None
-) -> list[str]:
+def match_groups(table: str, records: Sequence[Record], entries: Sequence[Entry], chosen: Reader | None) -> list[str]:
     """Apply a table of groups to the images of each. Returns notes on what matches nothing."""
     rows_of: defaultdict[str, list[Record]] = defaultdict(list)
     for record in records:
@@ -127,9 +123,7 @@ def match_groups(
     notes = []
     # Notes go into the report, so they name lines and files, and the identifiers go only to the terminal.
     if unmatched:
-        log.warning(
-            "No image belongs to %s.", some([record.group or "a blank group" for record in unmatched])
-        )
+        log.warning("No image belongs to %s.", some([record.group or "a blank group" for record in unmatched]))
         lines = some([record.line for record in unmatched], 20)
         notes.append(f"Rows whose group has no image ({len(unmatched):,}): line {lines}.")
     if rowless:

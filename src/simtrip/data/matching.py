@@ -33,28 +33,18 @@ def read_records(table: Table) -> list[Record]:
     path, label, group, split, site = map(table.column, ["path", "label", "group", "split", "site"])
     if path is None and (group is None or label is None):
         role = "path" if group is None else "label"
-        raise UserError(
-            f"{table.name} has no {role} column among {some(table.header, 12)}. {how_to_name(role)}"
-        )
-    others = {
-        tidy(name).lower(): at for at, name in enumerate(table.header) if at not in (path, label, group)
-    }
+        raise UserError(f"{table.name} has no {role} column among {some(table.header, 12)}. {how_to_name(role)}")
+    others = {tidy(name).lower(): at for at, name in enumerate(table.header) if at not in (path, label, group)}
     others.pop("", None)
     if site is not None:
         others["site"] = site
     records = []
     for line, cells in table.rows:
-        *texts, side = (
-            cells[at] if at is not None and tidy(cells[at]) else "" for at in (path, label, group, split)
-        )
+        *texts, side = (cells[at] if at is not None and tidy(cells[at]) else "" for at in (path, label, group, split))
         if side and fold(side) not in SPLITS:
-            raise UserError(
-                f"{table.name} has the split {side!r} on line {line}. Use train, test or a blank."
-            )
+            raise UserError(f"{table.name} has the split {side!r} on line {line}. Use train, test or a blank.")
         columns = {name: tidy(cells[at]) for name, at in others.items()}
-        records.append(
-            Record(line, texts[0].strip(), texts[1], texts[2], SPLITS.get(fold(side), ""), columns)
-        )
+        records.append(Record(line, texts[0].strip(), texts[1], texts[2], SPLITS.get(fold(side), ""), columns))
     return records
 
 

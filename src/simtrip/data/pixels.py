@@ -54,9 +54,7 @@ class Pixels:
     @classmethod
     def from_array(cls, array: np.ndarray) -> "Pixels":
         if array.dtype != np.uint8 or array.ndim != 4 or array.shape[1] != array.shape[2]:
-            raise ValueError(
-                f"Expected uint8 [images, size, size, channels], not {array.dtype} {array.shape}"
-            )
+            raise ValueError(f"Expected uint8 [images, size, size, channels], not {array.dtype} {array.shape}")
         rows = np.arange(len(array))
         return cls(array.shape[1], array.shape[3], [array], np.column_stack([np.zeros_like(rows), rows]))
 

@@ -139,9 +139,7 @@ def choose_preprocessing(
         looks += _look_at(sample[FIRST_LOOK:], crop)
     count = _usual_bands(looks)
     if bands and not (len(set(bands)) == len(bands) and all(1 <= band <= count for band in bands)):
-        raise UserError(
-            f"The bands {some(bands)} do not fit these images: name each once, from 1 to {count}."
-        )
+        raise UserError(f"The bands {some(bands)} do not fit these images: name each once, from 1 to {count}.")
     kept = [band - 1 for band in bands] if bands else list(range(count))
 
     deep = [look for look in (readings.get(count) for readings in looks) if look is not None]

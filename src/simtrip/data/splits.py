@@ -8,9 +8,7 @@ import numpy as np
 from simtrip.errors import UserError
 
 
-def join_groups(
-    groups: Sequence[Hashable | None] | np.ndarray, pairs: np.ndarray | None = None
-) -> np.ndarray:
+def join_groups(groups: Sequence[Hashable | None] | np.ndarray, pairs: np.ndarray | None = None) -> np.ndarray:
     """A unit number for each image: its group, or itself if it has none, merged along `pairs` of copies."""
     first: dict[Hashable, int] = {}
     parent = [row if group is None else first.setdefault(group, row) for row, group in enumerate(groups)]
@@ -36,9 +34,7 @@ def folds(y: np.ndarray, units: np.ndarray, count: int, seed: int) -> list[np.nd
     return [np.flatnonzero(fold == number) for number in range(count)]
 
 
-def train_test(
-    y: np.ndarray, units: np.ndarray, test_share: float, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
+def train_test(y: np.ndarray, units: np.ndarray, test_share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The training and test rows. Every class is in training, and in test too where its units allow."""
     if not 0 < test_share < 1:
         raise UserError(f"The share of test images is {test_share}. Give a number between 0 and 1.")

@@ -61,10 +61,17 @@ def segment_folder() -> Path:
     return folder
 
 
+def derived_file(key: str) -> Path:
+    """Where to keep an array worked out from cached images. It is counted, evicted and cleared with them."""
+    return segment_folder() / f"derived-{key}.npy"
+
+
 def segments(rule: str = "") -> list[tuple[Path, int]]:
     """Each segment's image file and size in bytes, the most recently used first."""
     found = []
-    for path in (cache_folder() / "pixels").glob(f"{rule}*.pixels"):
+    for path in (cache_folder() / "pixels").glob(f"{rule}*"):
+        if path.suffix not in (".pixels", ".npy"):
+            continue
         with suppress(FileNotFoundError):  # Another command may remove it at any time.
             index, images = _index(path), path.stat()
             size = images.st_size + (index.stat().st_size if index.exists() else 0)

@@ -84,9 +84,7 @@ def read_table(path: Path | str, columns: Mapping[str, str] | None = None) -> Ta
             "Give each column a header, and put quotes around a cell that holds the separator."
         )
     padding = [""] * len(header)
-    return Table(
-        str(path), header, [Row(line, (cells + padding)[: len(header)]) for line, cells in body], named
-    )
+    return Table(str(path), header, [Row(line, (cells + padding)[: len(header)]) for line, cells in body], named)
 
 
 def _parse_text(path: Path, content: bytes, named: Mapping[str, str]) -> list[Row]:

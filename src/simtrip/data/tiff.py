@@ -68,9 +68,7 @@ def _middle_pages(series: Any, band_axes: str) -> tuple[list[int], int]:
     count = series.size // series.keyframe.size
     outer = next(n for n in range(series.ndim + 1) if math.prod(series.shape[:n]) == count)
     grid = np.arange(count).reshape(series.shape[:outer])
-    index = [
-        slice(None) if a in band_axes else middle(n) for a, n in zip(series.axes, grid.shape, strict=False)
-    ]
+    index = [slice(None) if a in band_axes else middle(n) for a, n in zip(series.axes, grid.shape, strict=False)]
     chosen = np.ravel(grid[tuple(index)]).tolist()
     return chosen, count // len(chosen)
 

@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 
 from simtrip.data.decode import Unreadable
-from simtrip.data.finding import _scan
+from simtrip.data.finding import scan
 from simtrip.data.preprocessing import Crop, check_crop, cropped
 from simtrip.errors import UserError, some
 from simtrip.progress import stage
@@ -78,9 +78,7 @@ def extract_frames(
     done = {_record(path.parent)["video"]: path.parent for path in sorted(out.glob(f"*/{RECORD}"))}
     settings = {"per_second": per_second, "crop": list(crop) if crop else None}
     if any(_record(folder)["settings"] != settings for folder in done.values()):
-        raise UserError(
-            f"{out} holds frames taken at another rate or with another crop. Give another folder."
-        )
+        raise UserError(f"{out} holds frames taken at another rate or with another crop. Give another folder.")
     recordings: list[Recording] = []
     first_with: dict[str, Path] = {}
     with stage("Taking frames", len(files)) as advance:
@@ -108,7 +106,7 @@ def _find_videos(given: Sequence[Path]) -> list[Path]:
 
 
 def _videos_under(folder: Path) -> list[Path]:
-    files = sorted(folder.joinpath(*parts) for parts in _scan(folder)[1])
+    files = sorted(folder.joinpath(*parts) for parts in scan(folder)[1])
     return [path for path in files if path.suffix.lower() in VIDEO_SUFFIXES]
 
 

@@ -58,7 +58,9 @@ def _warps(settings: ViewSettings, count: int, rng: np.random.Generator) -> np.n
     return np.concatenate([linear, centre[:, :, None]], axis=2).astype(np.float32)
 
 
-def _colours(settings: ViewSettings, count: int, channels: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _colours(
+    settings: ViewSettings, count: int, channels: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """Brightness, contrast, saturation, hue, tint and greying as one matrix."""
     jittered = rng.random((count, 1)) < settings.jitter
     strengths = [settings.brightness, settings.contrast, settings.saturation, settings.hue]

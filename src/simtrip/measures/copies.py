@@ -66,9 +66,7 @@ def _fingerprint(image: np.ndarray) -> np.ndarray:
     return np.concatenate([digest, [rings.evenness(grey), rings.sharpness(texture)], texture.ravel()])
 
 
-def _confirmed(
-    pairs: np.ndarray, first: np.ndarray, second: np.ndarray, neighbours: np.ndarray
-) -> np.ndarray:
+def _confirmed(pairs: np.ndarray, first: np.ndarray, second: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     """The pairs that correlate beyond chance. `neighbours` has rows of `second` for each row of `first`."""
     scores = rings.correlations(_textures(first), _textures(second), pairs).max(1)
     hopeful = scores > LEAST_CORRELATION - STRETCH_GAINS
@@ -78,9 +76,7 @@ def _confirmed(
         _needed_alone(first[a]), _needed_among(first[a], second, neighbours[a, SHORTLIST:][:, -RIVALS:])
     )
     needed = np.maximum(needed[in_a], _needed_alone(second[b])[in_b])
-    again = np.flatnonzero(
-        (scores <= needed) & (scores > needed - STRETCH_GAINS) & (needed < 1 - STRETCH_GAINS)
-    )
+    again = np.flatnonzero((scores <= needed) & (scores > needed - STRETCH_GAINS) & (needed < 1 - STRETCH_GAINS))
     for start in range(0, len(again), rings.BLOCK):
         block = again[start : start + rings.BLOCK]
         scores[block] = _when_stretched(_textures(first[pairs[block, 0]]), _textures(second[pairs[block, 1]]))
@@ -91,9 +87,7 @@ def _when_stretched(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The best correlation row by row. A crop to another shape, once squashed to a square, is a stretch."""
     rows = _pairs(np.arange(len(a))[:, None])
     trials = product([(a, b), (b, a)], [STRETCH, 1 / STRETCH])
-    return np.hstack(
-        [rings.correlations(rings.stretched(x, ratio), y, rows) for (x, y), ratio in trials]
-    ).max(1)
+    return np.hstack([rings.correlations(rings.stretched(x, ratio), y, rows) for (x, y), ratio in trials]).max(1)
 
 
 def _needed_alone(prints: np.ndarray) -> np.ndarray:

@@ -85,9 +85,7 @@ def _penalties(known: int, classes: int, ordered: bool) -> dict[str, np.ndarray]
     return {"kappa": wrong, "kappa_linear": distance, "kappa_quadratic": distance**2}
 
 
-def _agreement(
-    y: np.ndarray, guess: np.ndarray, penalties: dict[str, np.ndarray], bootstrap: Bootstrap
-) -> Metrics:
+def _agreement(y: np.ndarray, guess: np.ndarray, penalties: dict[str, np.ndarray], bootstrap: Bootstrap) -> Metrics:
     """The figures that come from the confusion matrix as a whole."""
     classes = np.arange(len(bootstrap.class_units))
     is_true, is_called = classes[:, None] == y, classes[:, None] == guess

@@ -8,9 +8,7 @@ from simtrip.measures.bootstrap import Bootstrap, summarise
 from simtrip.measures.intervals import reported
 
 
-def auroc(
-    truth: np.ndarray, probabilities: np.ndarray, bootstrap: Bootstrap
-) -> tuple[dict[str, Any], list[Any]]:
+def auroc(truth: np.ndarray, probabilities: np.ndarray, bootstrap: Bootstrap) -> tuple[dict[str, Any], list[Any]]:
     """The mean over the classes that have images on both sides, and the figure of each class."""
     classes = len(bootstrap.class_units)
     member = truth[:, None] == np.arange(classes)

@@ -38,9 +38,7 @@ def small_grey(image: np.ndarray) -> np.ndarray:
     """float32 `[SIZE, SIZE]`, the mean of the channels."""
     pixels = np.atleast_3d(image).astype(np.float32)
     grey = pixels @ np.full(pixels.shape[2], 1 / pixels.shape[2], np.float32)
-    return cv2.resize(
-        grey, (SIZE, SIZE), interpolation=cv2.INTER_AREA if len(grey) > SIZE else cv2.INTER_CUBIC
-    )
+    return cv2.resize(grey, (SIZE, SIZE), interpolation=cv2.INTER_AREA if len(grey) > SIZE else cv2.INTER_CUBIC)
 
 
 def evenness(grey: np.ndarray) -> int:
@@ -66,9 +64,7 @@ def signatures(textures: np.ndarray) -> np.ndarray:
     for block in torch.tensor(textures).split(BLOCK):
         spectrum = torch.fft.fft(torch.fft.rfft(block * window)[..., 1:17], n=PADDED, dim=1).abs()
         left, right = spectrum[:, :8], spectrum[:, -torch.arange(8)]  # A flip swaps the two.
-        rows.append(
-            torch.nn.functional.normalize(torch.cat([left + right, (left - right).abs()], 1).flatten(1))
-        )
+        rows.append(torch.nn.functional.normalize(torch.cat([left + right, (left - right).abs()], 1).flatten(1)))
     return torch.cat(rows).numpy()
 
 

@@ -28,7 +28,7 @@ class Card(Settings):
     ordered: bool = False
     """Whether the classes are grades, in order."""
     preprocessing: Preprocessing = Preprocessing()
-    size: int
+    size: int = 0
     least_similarity: float = -1
     least_contrast: float = 0
     decision: Decision | None = None
@@ -45,6 +45,10 @@ class Card(Settings):
         scores = probabilities.copy()
         scores[:, positive] = np.where(probabilities[:, positive] >= threshold, 2, -1)
         return np.asarray(scores.argmax(1))
+
+    def reordered(self, columns: list[int]) -> "Card":
+        pooling = self.pooling and self.pooling.but(bias=tuple(self.pooling.bias[column] for column in columns))
+        return self.but(classes=tuple(self.classes[column] for column in columns), pooling=pooling)
 
     def pooled(self, probabilities: np.ndarray) -> np.ndarray:
         """One group's probabilities, from its images' `[images, classes]`."""

@@ -51,7 +51,11 @@ class Seen:
         return [COPY if row in copies else SAME_GROUP if shared[row] else "" for row in range(len(samples))]
 
     def save(self, folder: Path) -> None:
-        arrays = {"prints": self.prints, "groups": self.groups, "embeddings": self.embeddings.astype(np.float16)}
+        arrays = {
+            "prints": self.prints,
+            "groups": self.groups,
+            "embeddings": self.embeddings.astype(np.float16),
+        }
         tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
         write_tensors(folder / SEEN, tensors, {"salt": self.salt, "labelled": self.labelled})
 

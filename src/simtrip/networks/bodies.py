@@ -17,7 +17,11 @@ from simtrip.recipes.settings import EncoderSettings
 
 
 def build_body(settings: EncoderSettings, channels: int) -> nn.Module:
-    body = LTrans(settings.size, channels, settings.depth) if settings.name == "ltrans" else _timm_model(settings, channels)
+    body = (
+        LTrans(settings.size, channels, settings.depth)
+        if settings.name == "ltrans"
+        else _timm_model(settings, channels)
+    )
     if settings.weights not in ("pretrained", "random"):
         _load_weights(body, Path(settings.weights), settings.name, channels)
     return body

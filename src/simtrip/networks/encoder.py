@@ -32,7 +32,7 @@ class Encoder(nn.Module):
         stage_widths = [stage.shape[1] for stage in maps]
         self.dense = dense_layers([sum(stage_widths), *settings.dense])
         self.widths = list(settings.dense[-1:]) or stage_widths
-        """The parts of the output; the last is the deepest."""
+        """The parts of the output, one for each stage."""
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, pixels: Tensor) -> Tensor:
@@ -61,3 +61,9 @@ class Encoder(nn.Module):
         if pixels.shape[-1] != size:
             pixels = functional.interpolate(pixels.float(), (size, size), mode="bilinear")
         return pixels
+
+
+def starting_encoder(settings: EncoderSettings, channels: int, seed: int) -> Encoder:
+    """Any random weights follow from the seed, so the same one can be built again as the baseline."""
+    torch.manual_seed(seed)
+    return Encoder(settings, channels)

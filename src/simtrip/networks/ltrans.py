@@ -1,6 +1,7 @@
 """LTrans, the light transformer of UKSSL (Ren et al.)."""
 
 import torch
+from timm.layers import resample_abs_pos_embed
 from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 
@@ -21,6 +22,10 @@ class LTrans(nn.Module):
 
     def forward_features(self, images: Tensor) -> Tensor:
         """`[batch, channels, size, size]` to `[batch, 1 + patches, 64]`."""
-        patches = self.patch_embed(images).flatten(2).transpose(1, 2)
+        grid = self.patch_embed(images)
+        patches, positions = (
+            grid.flatten(2).transpose(1, 2),
+            resample_abs_pos_embed(self.pos_embed, list(grid.shape[2:])),
+        )
         tokens = torch.cat([self.cls_token.expand(patches.shape[0], -1, -1).to(patches.dtype), patches], dim=1)
-        return self.blocks(tokens + self.pos_embed.to(tokens.dtype))
+        return self.blocks(tokens + positions.to(tokens.dtype))

@@ -66,10 +66,10 @@ def parse_value(text: str) -> Any:
 
 
 def flatten(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Sections as dotted keys. `larger` holds whole sets of changes, and stays as it is."""
+    """Sections as dotted keys. `plans` holds whole sets of changes, and stays as it is."""
     flat = {}
     for key, value in settings.items():
-        if isinstance(value, Mapping) and key != "larger":
+        if isinstance(value, Mapping) and key != "plans":
             flat |= {f"{key}.{name}": inner for name, inner in value.items()}
         else:
             flat[key] = value

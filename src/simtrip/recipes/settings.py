@@ -2,8 +2,17 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
-from pydantic import model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 
 def _ascending(span: tuple[float, float]) -> tuple[float, float]:
@@ -169,8 +178,8 @@ class Recipe(Settings):
     pretrain: PretrainSettings = PretrainSettings()
     probe: ProbeSettings = ProbeSettings()
     classifier: ClassifierSettings = ClassifierSettings()
-    larger: dict[str, dict[str, Any]] = {}
-    """Settings to change when the budget is that many times the plan's cost, or on a `gpu`."""
+    plans: dict[Annotated[str, Field(pattern=r"^(gpu|\d+(\.\d+)?)$")], dict[str, Any]] = {}
+    """Settings to change when `--time` is at least that many times this recipe's cost, or on a `gpu`."""
 
     @model_validator(mode="after")
     def _can_classify(self) -> Self:

@@ -33,7 +33,7 @@ class Hardware:
             getattr(torch, self.device.type).synchronize()
 
     def __str__(self) -> str:
-        cpu = f"CPU, {torch.get_num_threads()} threads"
+        cpu = f"CPU ×{torch.get_num_threads()}"
         name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else self.device.type
         return f"{cpu if name == 'cpu' else name}, {str(self.precision).removeprefix('torch.')}"
 

@@ -91,7 +91,9 @@ def train(
 def build_optimiser(task: nn.Module, settings: TrainingSettings) -> torch.optim.Optimizer:
     weights = [weight for weight in task.parameters() if weight.requires_grad]
     if settings.optimiser == "sgd":
-        return torch.optim.SGD(weights, settings.rate, settings.momentum, weight_decay=settings.weight_decay, fused=True)
+        return torch.optim.SGD(
+            weights, settings.rate, settings.momentum, weight_decay=settings.weight_decay, fused=True
+        )
     return torch.optim.AdamW(
         weights, settings.rate, (settings.momentum, 0.999), weight_decay=settings.weight_decay, fused=True
     )

@@ -23,22 +23,36 @@ class Pretraining(nn.Module):
         self.encoder, self.recipe = encoder, recipe
         train_only(encoder, recipe.pretrain.trains)
         torch.manual_seed(recipe.seed)
-        self.method = build_method(encoder.widths[-1], recipe.pretrain)
+        self.method = build_method(sum(encoder.widths), recipe.pretrain)
 
     def forward(self, views: Tensor) -> tuple[Tensor, Tensor]:
         if chunk := self.recipe.pretrain.chunk:
             features = torch.cat([recomputed(self.encoder, part, use_reentrant=False) for part in views.split(chunk)])
         else:
             features = self.encoder(views)
-        loss, outputs = self.method(features[:, -self.encoder.widths[-1] :].chunk(self.recipe.views.count))
+        loss, outputs = self.method(features.chunk(self.recipe.views.count))
         return loss * self.recipe.pretrain.loss_scale, outputs
 
     def run(self, feed: Feed, checkpoint: Path | None = None) -> np.ndarray:
         """Trains in place, and gives each step's loss and collapse level."""
-        settings, views, seed, count = self.recipe.pretrain, self.recipe.views, self.recipe.seed, len(feed.pixels)
+        settings, views, seed, count = (
+            self.recipe.pretrain,
+            self.recipe.views,
+            self.recipe.seed,
+            len(feed.pixels),
+        )
 
         def batches(step: int, rng: np.random.Generator) -> tuple[Tensor]:
             return (feed.views(shuffled_rows(count, settings.batch, step, seed), views, rng, views.count),)
 
         steps = settings.steps_for(count)
-        return train(self, batches, settings, steps, feed.hardware, seed=seed, name="Pretraining", checkpoint=checkpoint)
+        return train(
+            self,
+            batches,
+            settings,
+            steps,
+            feed.hardware,
+            seed=seed,
+            name="Pretraining",
+            checkpoint=checkpoint,
+        )

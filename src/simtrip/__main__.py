@@ -1,0 +1,3 @@
+from simtrip.cli import main
+
+main()

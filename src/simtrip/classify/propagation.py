@@ -1,0 +1,72 @@
+"""Spreads labels to unlabelled images along a graph of nearest neighbours."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from simtrip.classify.labels import Labels
+from simtrip.measures.neighbors import mutual_search
+from simtrip.model.card import softmax
+
+NEIGHBOURS, ROUNDS, CARRIED = 10, 30, 0.9
+REACHED = 0.02
+"""An image that gets less than this share of the usual flow from the labels is in no known class."""
+CONFIDENT = 0.9
+"""The share of each class's guesses that is kept."""
+
+
+class Graph:
+    def __init__(self, features: np.ndarray) -> None:
+        distances, self.neighbours = mutual_search(features, NEIGHBOURS)
+        strength = (1 - distances**2 / 2).clip(1e-3) ** 3
+        starts = np.arange(len(features) + 1) * self.neighbours.shape[1]
+        links = sparse.csr_array((strength.ravel(), self.neighbours.ravel(), starts), (len(features),) * 2)
+        links = links + links.T
+        scale = sparse.diags_array(links.sum(1) ** -0.5)
+        self.links = (scale @ links @ scale).astype(np.float32).tocsr()
+
+    def spread(self, seeds: np.ndarray) -> np.ndarray:
+        flow = seeds
+        for _ in range(ROUNDS):
+            flow = CARRIED * (self.links @ flow) + seeds
+        return flow
+
+
+@dataclass(frozen=True)
+class Guesses:
+    probabilities: np.ndarray
+    """`[images, classes]`, certain for the labelled ones."""
+    rows: np.ndarray
+    """The unlabelled images that the labels reach."""
+    prior: np.ndarray
+    """Each class's likely share of them."""
+
+    def confident(self) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and classes: the surer guesses of each class."""
+        y, confidence = self.probabilities[self.rows].argmax(1), self.probabilities[self.rows].max(1)
+        kept = np.zeros(len(y), bool)
+        for guessed in np.unique(y):
+            kept |= (y == guessed) & (confidence >= np.quantile(confidence[y == guessed], 1 - CONFIDENT))
+        return self.rows[kept], y[kept]
+
+
+def guess(graph: Graph, logits: np.ndarray, labels: Labels) -> Guesses:
+    """The mean of the graph's guess and a classifier's `logits`, evened out so that no class swallows another."""
+    known = labels.known
+    seeds = np.zeros_like(logits)
+    seeds[known, labels.y[known]] = 1
+    flow = graph.spread(seeds)
+    total = flow.sum(1, keepdims=True) + 1e-12
+    probabilities = (flow / total + softmax(logits)) / 2 + 1e-6
+    rows = labels.unlabelled[total[labels.unlabelled, 0] > REACHED * total.mean()]
+    prior = seeds.sum(0) / len(known)
+    if len(rows):
+        # Users often label a few of each class, so the labels' shares are only half believed.
+        prior = np.sqrt(prior * probabilities[rows].mean(0))
+        prior /= prior.sum()
+        for _ in range(10):
+            probabilities *= prior / (probabilities[rows].mean(0) + 1e-12)
+            probabilities /= probabilities.sum(1, keepdims=True)
+    probabilities[known] = seeds[known]
+    return Guesses(probabilities, rows, prior)

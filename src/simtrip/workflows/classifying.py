@@ -1,0 +1,104 @@
+"""From a pretrained encoder and labels to a classifier, its baseline, and what held-out labels say of both."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simtrip.analysis.shortcuts import tells_label
+from simtrip.classify.cases import Scored
+from simtrip.classify.committee import Committee, appoint
+from simtrip.classify.estimate import Exam, Fitted
+from simtrip.classify.grading import ONLY_ONE, reasons_not_to_grade
+from simtrip.classify.labels import UNLABELLED, Labels
+from simtrip.classify.probe import Probe
+from simtrip.data.spelling import fold
+from simtrip.measures.metrics import labels_needed
+from simtrip.model.card import Card
+from simtrip.workflows.training import Trained
+
+ORIGIN, SUGGESTED, CONFIRMED = "origin", "suggested", "confirmed guess"
+"""A label table's column that says how an image came to be labelled, and its values."""
+MOST_SITE_FOLDS = 5
+BLANK_CONTRAST = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Classified:
+    model: Fitted
+    baseline: Fitted
+    across_sites: Scored | None
+    site_shortcut: str | None
+    unscored: list[str]
+
+    def metrics(self, prevalence: float | None) -> dict[str, Any]:
+        card, estimate = self.model.predictor.card, self.model.held_out.metrics(prevalence)
+        across_sites = self.across_sites and self.across_sites.metrics(prevalence)
+        return {
+            "classes": list(card.classes),
+            "estimate": estimate,
+            "site_estimate": across_sites,
+            "site_shortcut": self.site_shortcut,
+            "leading": "site_estimate" if across_sites and self.site_shortcut else "estimate",
+            "unscored_classes": self.unscored,
+            "labels_needed": estimate
+            and labels_needed(estimate["accuracy"], estimate["count"], estimate["accuracy_interval"]),
+            "blend": self.model.shares,
+            "decision": card.decision and card.decision.model_dump(),
+        }
+
+
+def committee_for(trained: Trained, labels: Labels, checkpoints: Path | None) -> Committee:
+    recipe = trained.recipe
+    others = ({"frozen": trained.baseline} if recipe.probe.blend_baseline else {}) | trained.partners
+    return Committee(
+        appoint(recipe, trained.space, others, trained.images.feed, labels, checkpoints), labels, recipe.seed
+    )
+
+
+def classify(trained: Trained, card: Card, units: np.ndarray, checkpoints: Path) -> Classified:
+    samples, recipe = trained.images.samples, trained.recipe
+    index = {name: number for number, name in enumerate(card.classes)}
+    y = np.array([index.get(sample.label or "", UNLABELLED) for sample in samples])
+    labels = Labels(y, units, len(index), by_group=card.pooling is not None)
+    known = labels.known
+
+    site_names = np.array([fold(sample.columns.get("site", "")) for sample in samples])
+    several_sites = len(set(site_names[known]) - {""}) > 1
+    told = [card.classes[number] for number in y[known]]
+    shortcut = tells_label(site_names[known].tolist(), told, units[known], cue="site") if several_sites else None
+    sites = np.unique(site_names, return_inverse=True)[1]
+    labels = replace(labels, sites=sites if shortcut else None)
+
+    card = card.but(
+        preprocessing=trained.pretrained.preprocessing,
+        size=recipe.images.size,
+        least_contrast=_least_contrast(trained),
+    )
+    exam = Exam(samples, _left_out(trained, labels), card)
+    frozen = Committee([Probe("frozen", trained.baseline, False, recipe.probe.folds, 1)], labels, recipe.seed)
+    baseline, committee = exam.fit(frozen), committee_for(trained, labels, checkpoints)
+    across_sites = None
+    if several_sites:
+        part = np.unique(sites[known], return_inverse=True)[1] % MOST_SITE_FOLDS
+        splits = [known[part == number] for number in np.unique(part)]
+        if all(len(set(y[labels.without(rows).known])) > 1 for rows in splits):
+            across_sites = exam.grade(committee, committee.held_out(splits, "site"), splits)
+    unscored = sorted({card.classes[number] for number in y[exam.left_out == ONLY_ONE]})
+    return Classified(exam.fit(committee), baseline, across_sites, shortcut and shortcut.sentence(), unscored)
+
+
+def _left_out(trained: Trained, labels: Labels) -> np.ndarray:
+    origins = np.array([fold(sample.columns.get(ORIGIN, "")) for sample in trained.images.samples])
+    return reasons_not_to_grade(
+        labels, trained.space, origins == fold(CONFIRMED), (origins[labels.known] == SUGGESTED).any()
+    )
+
+
+def _least_contrast(trained: Trained) -> int:
+    """Flat frames are unfamiliar, unless the collection has many."""
+    pixels = trained.images.loaded.pixels
+    rows = range(0, len(pixels), 1 + len(pixels) // 200)
+    flat = np.mean([np.ptp(pixels[row][::4, ::4], axis=(0, 1)).max() < BLANK_CONTRAST for row in rows])
+    return BLANK_CONTRAST if flat < 0.02 else 0

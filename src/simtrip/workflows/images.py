@@ -1,0 +1,64 @@
+"""Samples with their pixels, and the account of what was found."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from simtrip.data.cache import Loaded, load_pixels
+from simtrip.data.collection import Collection
+from simtrip.data.preprocessing import Preprocessing
+from simtrip.data.sample import Sample
+from simtrip.errors import UserError
+from simtrip.measures.copies import fingerprints
+from simtrip.progress import log
+from simtrip.training.feed import Feed
+from simtrip.training.hardware import Hardware
+
+MOST_NAMED = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Images:
+    samples: list[Sample]
+    """The readable ones, in the order of the pixels."""
+    loaded: Loaded
+    feed: Feed
+    skipped: dict[str, str]
+    """Each unreadable file's name, and why."""
+
+    @cached_property
+    def prints(self) -> np.ndarray:
+        return fingerprints(self.loaded.pixels)
+
+
+def read_images(samples: Sequence[Sample], preprocessing: Preprocessing, size: int, hardware: Hardware) -> Images:
+    loaded = load_pixels([sample.source for sample in samples], preprocessing, size)
+    skipped = {samples[row].name: reason for row, reason in loaded.failures.items()}
+    for name, reason in list(skipped.items())[:MOST_NAMED]:
+        log.warning("Skipped %s: %s.", name, reason.rstrip("."))
+    if len(skipped) > MOST_NAMED:
+        log.warning("Skipped %d more unreadable files.", len(skipped) - MOST_NAMED)
+    if not len(loaded.readable):
+        name, reason = next(iter(skipped.items()))
+        raise UserError(f"No image could be read. {name}: {reason.rstrip('.')}.")
+    return Images([samples[row] for row in loaded.readable], loaded, Feed(loaded.pixels, hardware), skipped)
+
+
+def account(collection: Collection, train: Images, test: Images | None = None) -> dict[str, Any]:
+    """What was found, as `metrics.json` keeps it."""
+    counts = Counter(sample.label for sample in train.samples if sample.label)
+    return {
+        "images": len(train.samples),
+        "labelled": dict(sorted(counts.items())),
+        "unlabelled": len(train.samples) - counts.total(),
+        "test": len(test.samples) if test else 0,
+        "unit": collection.unit,
+        "groups": len({sample.group for sample in train.samples} - {None}),
+        "labels_by_group": collection.by_group,
+        "skipped": train.skipped | (test.skipped if test else {}),
+        "notes": collection.notes + train.loaded.notes,
+    }

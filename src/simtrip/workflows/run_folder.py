@@ -1,0 +1,119 @@
+"""A run's folder. Work goes on in a hidden folder inside it, so a finished run stays whole until it is replaced."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock, Timeout
+
+from simtrip.errors import UserError, some
+from simtrip.files import replacing, write_text
+from simtrip.progress import log
+from simtrip.recipes.loading import as_toml, flatten, load_recipe
+from simtrip.recipes.settings import Recipe
+from simtrip.training.ranks import rank
+
+RECIPE, METRICS = "recipe.toml", "metrics.json"
+FILES = (
+    RECIPE,
+    *(f"{name}.safetensors" for name in ("model", "encoder", "seen")),
+    *(f"{name}.csv" for name in ("scored", "predictions", "curves")),
+    "report.html",
+    METRICS,  # Last, because it marks the run as finished.
+)
+
+
+class RunFolder:
+    def __init__(self, out: Path, overwrite: bool) -> None:
+        self.out, self.overwrite = out, overwrite
+        self.work = out / ".unfinished"
+        self.checkpoints = self.work / "classifier"
+        if out.exists() and not out.is_dir():
+            raise UserError(f"{out} is a file. --out names a folder for the run.")
+        taken = [name for name in FILES if (out / name).exists()]
+        if not overwrite and METRICS in taken:
+            raise UserError(f"{out} holds a finished run. Choose another --out, or add --overwrite to replace it.")
+        if not overwrite and taken and not self.work.exists():
+            raise UserError(f"{out} already holds {some(taken)}. Choose another --out, or add --overwrite.")
+
+    def resumed(self, request: dict[str, Any]) -> Recipe | None:
+        """The plan of an unfinished run that was asked for in the same words, or by its own `recipe.toml`."""
+        if not (self.work / "request.json").exists():
+            return None
+        plan = load_recipe(self.work / RECIPE)
+        before, asked = self._noted()["request"], json.loads(json.dumps(request))
+        if asked in (before, before | flatten(plan.model_dump(mode="json")) | {"--time": None}):
+            return plan
+        self._refuse(
+            some(
+                [
+                    f"{key} was {before.get(key)} and is now {now}"
+                    for key, now in asked.items()
+                    if before.get(key) != now
+                ]
+            )
+        )
+        return None
+
+    def begin(self, request: dict[str, Any], plan: Recipe, resuming: bool, images: str, labels: str) -> None:
+        """`images` and `labels` are digests."""
+        if resuming and self._noted()["images"] != images:
+            self._refuse("its training images have changed")
+            resuming = False
+        if rank():
+            return
+        if not resuming:
+            shutil.rmtree(self.work, ignore_errors=True)
+        elif self._noted()["labels"] != labels:
+            log.info("The labels differ from the unfinished run's. Its pretraining is kept, and the rest starts again.")
+            shutil.rmtree(self.checkpoints, ignore_errors=True)
+        else:
+            log.info("Going on with the unfinished run in %s.", self.out)
+        write_text(self.work / RECIPE, as_toml(plan))
+        write_text(self.work / "request.json", json.dumps({"request": request, "images": images, "labels": labels}))
+        if not (self.out / METRICS).exists():
+            write_text(self.out / RECIPE, as_toml(plan))
+
+    def finish(self, metrics: dict[str, Any]) -> None:
+        write_text(self.work / METRICS, json.dumps(metrics, indent=2, ensure_ascii=False, allow_nan=False))
+        # Copied beside their places first, so that a full disk leaves the old run as it was.
+        written = [name for name in FILES if (self.work / name).exists()]
+        with ExitStack() as renaming:
+            for name in reversed(written):
+                shutil.copyfile(self.work / name, renaming.enter_context(replacing(self.out / name)))
+            for name in [METRICS, *(name for name in FILES if name not in written)]:
+                (self.out / name).unlink(missing_ok=True)
+        shutil.rmtree(self.work)
+
+    def _noted(self) -> dict[str, Any]:
+        return dict(json.loads((self.work / "request.json").read_text(encoding="utf-8")))
+
+    def _refuse(self, difference: str) -> None:
+        if not self.overwrite:
+            raise UserError(
+                f"{self.out} holds an unfinished run, and {difference}. "
+                "Repeat its command to go on, or add --overwrite to start again."
+            )
+
+
+@contextmanager
+def open_run(out: str | Path, overwrite: bool) -> Iterator[RunFolder]:
+    """The folder, for this command alone."""
+    run = RunFolder(Path(out).expanduser(), overwrite)
+    run.out.mkdir(parents=True, exist_ok=True)
+    try:
+        with nullcontext() if rank() else FileLock(run.out / ".lock", timeout=0):
+            yield run
+    except Timeout:
+        raise UserError(f"Another command is writing {out}. Wait for it, or choose another --out.") from None
+    except (torch.OutOfMemoryError, MemoryError):
+        raise UserError(
+            "The device ran out of memory. Lower pretrain.batch or classifier.batch with --set, and add --overwrite."
+        ) from None
+    finally:
+        if not rank() and {file.name for file in run.out.iterdir()} <= {".lock"}:
+            shutil.rmtree(run.out, ignore_errors=True)  # Refused input leaves nothing behind.
