@@ -23,6 +23,12 @@ _HOMES = {
     "load": "workflows.model",
     "predict": "workflows.model",
     "evaluate": "workflows.evaluate",
+    "audit": "workflows.audit",
+    "embed": "workflows.embed",
+    "map": "workflows.mapping",
+    "neighbors": "workflows.neighbors",
+    "explain": "workflows.explain",
+    "views": "workflows.views",
 }
 __all__ = list(_HOMES)
 

@@ -2,15 +2,28 @@
 
 import base64
 import io
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from PIL import Image
 
+from simtrip.analysis.maps import spread_out
 from simtrip.data.preprocessing import as_rgb
 
 STRONGEST = 0.55
 """The share of the heat's colour in the hottest pixel."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """A picture on a sheet or a page."""
+
+    rgb: np.ndarray
+    caption: str
+    name: str = ""
+    heat: np.ndarray | None = None
 
 
 def overlay(rgb: np.ndarray, heat: np.ndarray) -> np.ndarray:
@@ -27,6 +40,17 @@ def fitted(pixels: np.ndarray, side: int) -> np.ndarray:
     scale = side / max(pixels.shape[:2])
     size = [max(1, round(scale * length)) for length in pixels.shape[1::-1]]
     return cv2.resize(as_rgb(pixels), size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+
+
+def mosaic(points: np.ndarray, picture: Callable[[int], np.ndarray], cells: int, side: int) -> np.ndarray:
+    """A map as thumbnails, one in each cell of a grid that holds any point."""
+    canvas = np.full((cells * side, cells * side, 3), 255, np.uint8)
+    for row, (column, line) in zip(*spread_out(points, cells), strict=True):
+        small = fitted(picture(row), side - 2)
+        height, width = small.shape[:2]
+        top, left = (cells - 1 - line) * side + (side - height) // 2, column * side + (side - width) // 2
+        canvas[top : top + height, left : left + width] = small
+    return canvas
 
 
 def data_uri(rgb: np.ndarray) -> str:

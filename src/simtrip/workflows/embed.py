@@ -12,7 +12,6 @@ from simtrip.classify.probe import Space
 from simtrip.data.finding import as_samples
 from simtrip.data.preprocessing import Crop, Preprocessing, choose_preprocessing
 from simtrip.data.sample import Sample
-from simtrip.errors import UserError
 from simtrip.files import replacing
 from simtrip.model.pretrained import load_pretrained
 from simtrip.networks.encoder import Encoder, starting_encoder
@@ -20,6 +19,7 @@ from simtrip.recipes.loading import load_recipe
 from simtrip.training.embedding import embed as embed_pixels
 from simtrip.training.hardware import find_hardware
 from simtrip.workflows.images import Images, read_images
+from simtrip.workflows.showing import out_file
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,11 +73,3 @@ def embed_samples(
         encoder = starting_encoder(recipe.encoder, preprocessing.channels, recipe.seed)
     images = read_images(samples, preprocessing, recipe.images.size, hardware)
     return Embedded(images, encoder, embed_pixels(encoder, images.feed), preprocessing)
-
-
-def out_file(out: str | Path, *suffixes: str) -> Path:
-    """Checked before any long work."""
-    file = Path(out).expanduser()
-    if file.suffix.lower() not in suffixes or file.is_dir():
-        raise UserError(f"--out names a file that ends in {' or '.join(suffixes)}, not {out}.")
-    return file

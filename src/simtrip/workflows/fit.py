@@ -61,7 +61,8 @@ def fit(
         trained.save(run.work)
         save_predictor(classified.model.predictor, run.work)
         _write_tables(run.work, trained, classified, tested[0])
-        write_report(run, trained, findings, metrics, Outcome(classified.model, tested[0]), chosen.anonymous)
+        outcome = Outcome(classified.model, tested[0], classified.across_sites)
+        write_report(run, trained, findings, metrics, outcome, chosen.anonymous)
         run.finish(metrics)
     return Model(classified.model.predictor, run.out, trained.images.feed.hardware)
 

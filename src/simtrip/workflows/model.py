@@ -65,6 +65,24 @@ class Model:
 
         return evaluate(self, images, labels, **options)
 
+    def explain(self, images: Any, **options: Any) -> Any:
+        """The same as `simtrip.explain`."""
+        from simtrip.workflows.explain import explain
+
+        return explain(self, images, **options)
+
+    def embed(self, images: Any, out: str | Path | None = None) -> Any:
+        """The same as `simtrip.embed`, with this run's pretrained encoder."""
+        from simtrip.workflows.embed import embed
+
+        return embed(images, self.run, out, str(self.hardware.device))
+
+    def _repr_html_(self) -> str | None:
+        from simtrip.report.pages import framed
+
+        report = self.run / "report.html"
+        return framed(report.read_text(encoding="utf-8")) if report.exists() else None
+
     def _read(self, samples: Sequence[Sample], errors: dict[int, str]) -> Iterator[tuple[int, np.ndarray]]:
         def read(sample: Sample) -> np.ndarray | str:
             try:
