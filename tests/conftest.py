@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 from toys import QUICK, write_classes
 
@@ -40,3 +41,8 @@ def toy_run(toy, tmp_path_factory):
     return simtrip.fit(
         toy / "train", test=toy / "test", out=tmp_path_factory.mktemp("runs") / "toy", settings=QUICK
     ).run
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")

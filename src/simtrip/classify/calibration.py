@@ -42,7 +42,7 @@ def fit_pooling(evidence: np.ndarray, y: np.ndarray) -> Pooling:
 
     minimise(loss, [log_weights, bias])
     weights = log_weights.detach().exp()
-    return Pooling(mean=weights[0].item(), peak=weights[1].item(), bias=(bias - weights @ centre).tolist())
+    return Pooling(mean=weights[0].item(), peak=weights[1].item(), bias=tuple((bias - weights @ centre).tolist()))
 
 
 def _fit(votes: Tensor, truth: Tensor, prior: np.ndarray, balanced: bool) -> tuple[np.ndarray, float]:

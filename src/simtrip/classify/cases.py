@@ -106,7 +106,7 @@ def _pooled(cases: Sequence[Case], card: Card) -> list[Case]:
 
 
 def _answered(cases: Sequence[Case], card: Card, of_groups: bool) -> list[Case]:
-    answers = card.answers(np.array([case.probabilities for case in cases]), of_groups) if cases else []
+    answers = card.answers(np.array([case.probabilities for case in cases]).reshape(-1, len(card.classes)), of_groups)
     return [replace(case, answer=card.classes[answer]) for case, answer in zip(cases, answers, strict=True)]
 
 

@@ -56,13 +56,13 @@ class Committee:
     def _add(self, members: list[Member], member: Member, weight: float) -> None:
         """Linear classifiers on one encoder add up to one, so that the encoder runs once."""
         for values in member.last.parameters():
-            values *= weight
+            values.mul_(weight)
         twin = next((m for m in members if m.encoder is member.encoder and not m.hidden + member.hidden), None)
         if twin is None:
             members.append(member)
             return
         for values, more in zip(twin.last.parameters(), member.last.parameters(), strict=True):
-            values += more.to(values.device)
+            values.add_(more.to(values.device))
 
     def join(self, weights: np.ndarray) -> Joined:
         """Fits the voters that count on all the labels."""

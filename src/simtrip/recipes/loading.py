@@ -67,7 +67,7 @@ def parse_value(text: str) -> Any:
 
 def flatten(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Sections as dotted keys. `plans` holds whole sets of changes, and stays as it is."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         if isinstance(value, Mapping) and key != "plans":
             flat |= {f"{key}.{name}": inner for name, inner in value.items()}

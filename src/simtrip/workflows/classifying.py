@@ -86,7 +86,7 @@ def classify(trained: Trained, card: Card, units: np.ndarray, checkpoints: Path)
         if all(len(set(y[labels.without(rows).known])) > 1 for rows in splits):
             across_sites = exam.grade(committee, committee.held_out(splits, "site"), splits)
     unscored = sorted({card.classes[number] for number in y[exam.left_out == ONLY_ONE]})
-    return Classified(exam.fit(committee), baseline, across_sites, shortcut and shortcut.sentence(), unscored)
+    return Classified(exam.fit(committee), baseline, across_sites, shortcut.sentence() if shortcut else None, unscored)
 
 
 def _left_out(trained: Trained, labels: Labels) -> np.ndarray:

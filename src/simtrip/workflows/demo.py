@@ -26,4 +26,4 @@ def demo(out: str | Path = "runs/demo", **options: Any) -> Model:
         return Sample(images[row], f"digit-{row}", str(digits.target[row]) if known else None)
 
     training = [sample(row, row in labelled) for row in train]
-    return fit(training, test=[sample(row, True) for row in test], out=out, **{"settings": BRIEF} | options)
+    return fit(training, test=[sample(row, True) for row in test], out=out, settings=BRIEF, **options)

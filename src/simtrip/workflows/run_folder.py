@@ -104,16 +104,18 @@ class RunFolder:
 def open_run(out: str | Path, overwrite: bool) -> Iterator[RunFolder]:
     """The folder, for this command alone."""
     run = RunFolder(Path(out).expanduser(), overwrite)
+    is_new, lock = not run.out.exists(), FileLock(run.out / ".lock", timeout=0)
     run.out.mkdir(parents=True, exist_ok=True)
     try:
-        with nullcontext() if rank() else FileLock(run.out / ".lock", timeout=0):
+        with nullcontext() if rank() else lock:
             yield run
     except Timeout:
+        is_new = False
         raise UserError(f"Another command is writing {out}. Wait for it, or choose another --out.") from None
     except (torch.OutOfMemoryError, MemoryError):
         raise UserError(
             "The device ran out of memory. Lower pretrain.batch or classifier.batch with --set, and add --overwrite."
         ) from None
     finally:
-        if not rank() and {file.name for file in run.out.iterdir()} <= {".lock"}:
-            shutil.rmtree(run.out, ignore_errors=True)  # Refused input leaves nothing behind.
+        if is_new and not rank() and {file.name for file in run.out.iterdir()} <= {".lock"}:
+            shutil.rmtree(run.out)  # Refused input leaves nothing behind.

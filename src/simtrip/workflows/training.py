@@ -101,7 +101,7 @@ def pretrain_on(
     """With `check`, a classifier is to follow: it vets the readable images, and `--from` skips pretraining."""
     before = load_pretrained(Path(options.from_run).expanduser()) if options.from_run else None
     inherited = load_seen(Path(options.from_run).expanduser()) if options.from_run else None
-    asked, fixed = options.resolve(before and before.recipe)
+    asked, fixed = options.resolve(before.recipe if before else None)
     budget = None if options.time is None else parse_time(options.time)
     hardware = find_hardware(options.device)
     if len(collection.train) < 2:

@@ -1,0 +1,92 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import Ridge
+
+from simtrip.classify.calibration import blend_weights
+from simtrip.classify.grading import too_easy
+from simtrip.classify.labels import UNLABELLED, Labels
+from simtrip.classify.probe import LOGIT_SCALE, Space, ridge
+from simtrip.classify.propagation import Graph, guess
+from simtrip.measures import neighbors
+from simtrip.model.card import softmax
+
+
+def clusters(count, classes, spread, width=16, seed=0):
+    rng = np.random.default_rng(seed)
+    y = np.arange(count) % classes
+    points = rng.normal(size=(classes, width))[y] + spread * rng.normal(size=(count, width))
+    return (points / np.linalg.norm(points, axis=1, keepdims=True)).astype(np.float32), y
+
+
+def first_labelled(y, count, classes):
+    return Labels(np.where(np.arange(len(y)) < count, y, UNLABELLED), np.arange(len(y)), classes)
+
+
+@pytest.mark.parametrize("count", [9, 60])
+def test_ridge_is_scikit_learns(count):
+    (x, y), weights = clusters(count, 3, 1), np.linspace(0.5, 2, count)
+    expected = Ridge(0.3, fit_intercept=False).fit(x, LOGIT_SCALE * (np.eye(3)[y] - 1 / 3), weights).coef_.T
+    np.testing.assert_allclose(ridge(x, y, 3, weights, 0.3), expected, atol=1e-3)
+
+
+def test_propagation_beats_the_labels_alone():
+    gains = []
+    for seed in range(4):
+        x, y = clusters(600, 4, 1.2, seed=seed)
+        space, labels = Space(SimpleNamespace(widths=[16]), x), first_labelled(y, 8, 4)
+        plain, propagated = (((space.features @ space.solve(labels, p)).argmax(1) == y).mean() for p in (False, True))
+        gains.append(propagated - plain)
+    assert np.mean(gains) > 0.05
+
+
+def test_images_of_no_known_class_get_no_guess():
+    x, y = clusters(300, 3, 0.2)
+    guesses = guess(Graph(x), np.zeros((300, 2), np.float32), first_labelled(y, 2, 2))
+    assert set(y[guesses.rows]) == {0, 1}
+    rows, guessed = guesses.confident()
+    assert len(rows) > 150
+    assert (guessed == y[rows]).all()
+
+
+@given(st.lists(st.tuples(st.integers(-1, 2), st.integers(0, 9)), min_size=4, max_size=40))
+def test_a_fold_sees_nothing_of_its_held_out_groups(rows):
+    labels = Labels(*np.array([*rows, (0, 10), (1, 11)]).T, classes=3)
+    for held in labels.folds(3, seed=0):
+        rest = labels.without(held)
+        assert not set(rest.units[np.r_[rest.known, rest.unlabelled]]) & set(labels.units[held])
+
+
+def test_balancing_evens_out_classes_and_the_sites_within_them():
+    y, sites = np.array([0, 0, 0, 0, 1, 1]), np.array([0, 0, 0, 1, 0, 1])
+    weights = Labels(y, np.arange(6), 2, sites).balance(np.arange(6), y)
+    np.testing.assert_allclose(np.bincount(2 * y + sites, weights), 1.5)
+
+
+def test_the_blend_ignores_a_voter_that_knows_nothing_and_recovers_the_temperature():
+    rng = np.random.default_rng(0)
+    true_logits = 2 * rng.normal(size=(3000, 4))
+    y = (softmax(true_logits).cumsum(1) > rng.random((3000, 1))).argmax(1)
+    weights = blend_weights(np.stack([3 * rng.normal(size=(3000, 4)), 4 * true_logits]), y, prior=np.array([5.0, 1]))
+    assert weights.tolist() == pytest.approx([0, 0.25], abs=0.02)
+
+
+def test_easy_labels_are_set_aside_and_random_ones_are_not():
+    collection = np.random.default_rng(0).normal(size=(1040, 3))
+    random, rest = collection[:40], collection[40:]
+    assert len(too_easy(random, rest, chosen=False)) == 0
+    textbook = np.vstack([random[:20], np.tile([9.0, 0, 0], (20, 1))])
+    set_aside = too_easy(textbook, rest, chosen=True)
+    assert len(set_aside) >= 15
+    assert set_aside.min() >= 20
+
+
+def test_the_approximate_search_finds_nearly_all_true_neighbours(monkeypatch):
+    x, _ = clusters(3000, 30, 0.5)
+    exact = neighbors.mutual_search(x, 5)[1]
+    np.testing.assert_array_equal(exact[7], np.argsort(np.linalg.norm(x - x[7], axis=1))[1:6])
+    monkeypatch.setattr(neighbors, "EXACT_UP_TO", 100)
+    assert (neighbors.mutual_search(x, 5)[1][:, :, None] == exact[:, None]).any(2).mean() > 0.95

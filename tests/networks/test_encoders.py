@@ -1,0 +1,75 @@
+import huggingface_hub
+import pytest
+import timm
+import torch
+from safetensors.torch import save_file
+
+from simtrip.errors import UserError
+from simtrip.networks.encoder import Encoder
+from simtrip.networks.freezing import train_only
+from simtrip.recipes.settings import EncoderSettings
+
+
+def encoder(name, channels=3, **settings):
+    return Encoder(EncoderSettings(**{"name": name, "weights": "random", "size": 64} | settings), channels)
+
+
+@pytest.mark.parametrize("stages", [1, 3])
+@pytest.mark.parametrize("name", ["test_resnet", "test_convnext", "test_efficientnet", "test_vit", "ltrans"])
+def test_any_encoder_takes_whole_images_and_smaller_views(name, stages):
+    network = encoder(name, channels=5, stages=stages)
+    train_only(network, "late")
+    for pixels in (network.resize(torch.rand(2, 5, 100, 100)), torch.rand(2, 5, 48, 48)):
+        assert network(pixels).shape == (2, sum(network.widths))
+
+
+def test_ltrans_has_any_depth():
+    assert len(encoder("ltrans", depth=3).body.blocks) == 3
+
+
+def test_late_layers_leave_the_stem_and_first_stage():
+    network = encoder("resnet18")
+    train_only(network, "late")
+    training = {name.split(".")[0] for name, weight in network.body.named_parameters() if weight.requires_grad}
+    assert training == {"layer2", "layer3", "layer4"}
+
+
+@pytest.mark.parametrize("name", ["test_resnet", "test_vit"])
+def test_a_local_file_gives_the_features_that_timm_does(name, tmp_path):
+    original = timm.create_model(name).eval()
+    save_file(original.state_dict(), tmp_path / "weights.safetensors")
+    network, pixels = encoder(name, weights=str(tmp_path / "weights.safetensors"), size=160), torch.rand(2, 3, 160, 160)
+    last = original.forward_features((255 * pixels - network.mean) / network.std)
+    torch.testing.assert_close(network(255 * pixels), last.mean((2, 3)) if last.ndim == 4 else last[:, 1:].mean(1))
+
+
+def test_weights_that_do_not_fit_are_refused_by_name(tmp_path):
+    save_file(timm.create_model("test_convnext").state_dict(), tmp_path / "other.safetensors")
+    (tmp_path / "pickled.pt").write_bytes(b"\x80\x04 not safetensors")
+    for file, message in (
+        ("other.safetensors", "do not fit"),
+        ("pickled.pt", "not a safetensors"),
+        ("gone", "no weights"),
+    ):
+        with pytest.raises(UserError, match=message) as refusal:
+            encoder("test_resnet", weights=str(tmp_path / file))
+        assert file in str(refusal.value)
+
+
+def test_with_no_network_downloaded_weights_are_used_and_missing_ones_name_the_remedy(tmp_path, monkeypatch):
+    def unreachable(*arguments):
+        raise ConnectionError
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", unreachable)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *arguments: None)
+    with pytest.raises(UserError, match=r"--set encoder\.weights="):
+        encoder("test_resnet", weights="pretrained")
+    original = timm.create_model("test_resnet")
+    save_file(original.state_dict(), file := tmp_path / "model.safetensors")
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *arguments: str(file))
+    assert torch.equal(encoder("test_resnet", weights="pretrained").body.bn1.weight, original.bn1.weight)
+
+
+def test_a_misspelt_encoder_gets_a_hint():
+    with pytest.raises(UserError, match="resnet18"):
+        encoder("resent18")

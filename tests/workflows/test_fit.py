@@ -1,0 +1,118 @@
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from toys import COLOURS, QUICK, blobs, write_classes
+
+import simtrip
+from simtrip.recipes.loading import recipe_names
+from simtrip.workflows.run_folder import FILES
+
+
+def rows_of(file):
+    with file.open(encoding="utf-8-sig") as table:
+        return list(csv.DictReader(table))
+
+
+def model_bytes(run):
+    return (run / "model.safetensors").read_bytes()
+
+
+def test_a_run_holds_every_file_and_figure(toy_run):
+    assert {file.name for file in toy_run.iterdir()} - {".lock"} == set(FILES)
+    metrics = json.loads((toy_run / "metrics.json").read_text())
+    for figures in (owner[part] for owner in (metrics, metrics["baseline"]) for part in ("estimate", "test")):
+        assert figures["accuracy_interval"][0] <= figures["accuracy"] <= figures["accuracy_interval"][1]
+        assert min(figures[name] for name in ("balanced_accuracy", "macro_f1", "mcc", "kappa")) > 0.8
+    scored = [row for row in rows_of(toy_run / "scored.csv") if row["part"] == "test"]
+    assert np.mean([row["label"] == row["predicted"] for row in scored]) == metrics["test"]["accuracy"]
+    guesses = rows_of(toy_run / "predictions.csv")
+    assert len(guesses) == 42
+    assert np.mean([row["label"] == list(COLOURS)[int(row["path"][-7:-4]) % 3] for row in guesses]) > 0.9
+
+
+def test_changing_or_removing_test_images_leaves_the_model_identical(toy, toy_run, tmp_path):
+    other = write_classes(tmp_path / "other", 3, seed=5, colours={"red": (0, 0, 0), "new": (255, 255, 0)})
+    changed = simtrip.fit(toy / "train", test=other, out=tmp_path / "changed", settings=QUICK)
+    removed = simtrip.fit(toy / "train", out=tmp_path / "removed", recipe=toy_run / "recipe.toml")
+    assert model_bytes(toy_run) == model_bytes(changed.run) == model_bytes(removed.run)
+    assert changed.metrics["test"]["unknown_classes"] == ["new"]
+    assert changed.metrics["test"]["accuracy"] <= 0.5
+
+
+def test_from_takes_the_encoder_that_no_label_touched(toy, toy_run, tmp_path):
+    pretrained = simtrip.pretrain(toy / "train", out=tmp_path / "pretrained", settings=QUICK)
+    assert (pretrained / "encoder.safetensors").read_bytes() == (toy_run / "encoder.safetensors").read_bytes()
+    assert model_bytes(simtrip.fit(toy / "train", from_run=pretrained, out=tmp_path / "fit").run) == model_bytes(
+        toy_run
+    )
+    with pytest.raises(simtrip.UserError, match="no classes"):
+        simtrip.load(pretrained)
+    longer = simtrip.pretrain(toy / "train", from_run=pretrained, out=tmp_path / "longer")
+    assert len(rows_of(longer / "curves.csv")) == 2 * QUICK["pretrain.steps"]
+
+
+def test_images_that_an_inherited_encoder_saw_are_not_test_images(toy, toy_run, tmp_path):
+    images, labels = blobs(5, seed=9)
+    shutil.copytree(toy / "train" / "red", tmp_path / "test" / "red")
+    metrics = simtrip.fit(images, labels, test=tmp_path / "test", from_run=toy_run, out=tmp_path / "run").metrics
+    assert (metrics["test"], metrics["test_as_given"]["count"]) == (None, 6)
+
+
+def test_with_shuffled_labels_the_estimate_is_at_chance(tmp_path):
+    images, labels = blobs(50)
+    shuffled = [*np.random.default_rng(0).permutation(labels[:120]), *[None] * 30]
+    estimate = simtrip.fit(images, shuffled, out=tmp_path, settings=QUICK | {"classifier.steps": 30}).metrics[
+        "estimate"
+    ]
+    assert estimate["accuracy_interval"][0] < 1 / 3 < estimate["accuracy_interval"][1]
+
+
+def test_a_class_with_one_label_is_predicted_but_unscored(tmp_path):
+    images, labels = blobs(12)
+    known = [label if row < 3 or (row < 18 and label != "red") else None for row, label in enumerate(labels)]
+    model = simtrip.fit(images, known, out=tmp_path, settings=QUICK)
+    assert model.metrics["unscored_classes"] == ["red"]
+    assert model.metrics["estimate"]["count"] == 12
+    assert model.predict(images[2::3]).labels.count("red") >= 10
+
+
+def test_two_images_with_one_label_each_give_a_model_and_no_estimate(tmp_path):
+    images, labels = blobs(1)
+    model = simtrip.fit(images[:2], labels[:2], out=tmp_path, settings=QUICK)
+    assert model.metrics["estimate"] is None
+    assert model.predict(images[:2]).labels == labels[:2]
+
+
+@pytest.mark.parametrize("recipe", recipe_names())
+def test_every_recipe_learns_a_small_task(recipe, toy, tmp_path):
+    trains = simtrip.load_recipe(recipe).classifier.steps_for(18) > 0
+    shrunk = QUICK | {"classifier.steps": 50 * trains, "classifier.epochs": 0, "classifier.fold_length": 0.1}
+    shrunk |= {
+        "pretrain.prediction": 8,
+        "pretrain.epochs": 0,
+        "pretrain.steps": 4 * (recipe not in ("frozen", "supervised-transfer")),
+    }
+    shrunk |= {"encoder.name": "ltrans"} if recipe == "ukssl" else {}
+    model = simtrip.fit(toy / "train", test=toy / "test", out=tmp_path, recipe=recipe, settings=shrunk)
+    assert model.metrics["test"]["accuracy"] >= 0.8
+    assert len(model.module.members) == 1 or recipe == "default"
+
+
+def test_a_collapsed_run_is_flagged(toy, tmp_path, monkeypatch):
+    monkeypatch.setattr("simtrip.training.loop.collapse_level", lambda outputs: torch.tensor(0.99))
+    run = simtrip.pretrain(toy / "train", out=tmp_path, settings=QUICK)
+    assert json.loads((run / "metrics.json").read_text())["pretraining"]["collapsed"]
+    assert "collapsed" in (run / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.gpu
+def test_a_fit_on_a_gpu_predicts_the_same_on_the_cpu(toy, tmp_path):
+    model = simtrip.fit(
+        toy / "train", out=tmp_path, settings=QUICK | {"probe.partners": [], "pretrain.steps": 20}, device="cuda"
+    )
+    on_cpu = simtrip.load(tmp_path, "cpu").predict(toy / "test")
+    np.testing.assert_allclose(model.predict(toy / "test").probabilities, on_cpu.probabilities, atol=0.05)

@@ -1,0 +1,75 @@
+import errno
+import os
+import shutil
+from itertools import count
+
+import numpy as np
+import pytest
+from toys import QUICK, write_classes
+
+import simtrip
+from simtrip.training import loop
+from simtrip.workflows.run_folder import open_run
+
+
+def interrupt(monkeypatch, at_write, error=KeyboardInterrupt):
+    """Checkpoints after every step, and fails just before the given file would have been put in place."""
+    writes, fsync = count(), os.fsync
+
+    def failing(descriptor):
+        if next(writes) == at_write:
+            raise error
+        fsync(descriptor)
+
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(os, "fsync", failing)
+
+
+def unfinished(monkeypatch, images, out, **options):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        interrupt(patch, 7)
+        simtrip.fit(images, out=out, settings=QUICK, **options)
+
+
+def test_an_interrupted_fit_ends_with_the_weights_of_an_unbroken_one(toy, toy_run, tmp_path, monkeypatch):
+    errors = [KeyboardInterrupt, OSError(errno.ENOSPC, "No space left on device")]
+    for number, at_write in enumerate([1, *np.random.default_rng(0).integers(6, 12, 5)]):
+        with monkeypatch.context() as patch, pytest.raises((KeyboardInterrupt, OSError)):
+            interrupt(patch, at_write, errors[number % 2])
+            simtrip.fit(toy / "train", out=tmp_path, settings=QUICK)
+    simtrip.fit(toy / "train", out=tmp_path, recipe=tmp_path / "recipe.toml")
+    assert (tmp_path / "model.safetensors").read_bytes() == (toy_run / "model.safetensors").read_bytes()
+
+
+def test_other_settings_or_images_are_named(tmp_path, monkeypatch):
+    images = write_classes(tmp_path / "images", 6)
+    unfinished(monkeypatch, images, tmp_path / "run")
+    with pytest.raises(simtrip.UserError, match="seed was 0 and is now 1"):
+        simtrip.fit(images, out=tmp_path / "run", settings=QUICK, seed=1)
+    write_classes(images, 1, seed=3)
+    with pytest.raises(simtrip.UserError, match="images have changed"):
+        simtrip.fit(images, out=tmp_path / "run", settings=QUICK)
+    with pytest.raises(simtrip.UserError, match="not finished"):
+        simtrip.load(tmp_path / "run")
+
+
+def test_a_finished_run_stays_whole_until_its_replacement_is_ready(toy, toy_run, tmp_path, monkeypatch):
+    run = shutil.copytree(toy_run, tmp_path / "run")
+    before = {file.name: file.read_bytes() for file in run.glob("[a-z]*")}
+    with pytest.raises(simtrip.UserError, match="--overwrite"):
+        simtrip.fit(toy / "train", out=run, settings=QUICK)
+    unfinished(monkeypatch, toy / "train", run, seed=1, overwrite=True)
+    assert {file.name: file.read_bytes() for file in run.glob("[a-z]*")} == before
+    simtrip.pretrain(toy / "train", out=run, settings=QUICK, overwrite=True)
+    assert not (run / "model.safetensors").exists()
+
+
+def test_two_commands_cannot_write_one_run(toy, tmp_path):
+    with open_run(tmp_path, False), pytest.raises(simtrip.UserError, match="Another command"):
+        simtrip.fit(toy / "train", out=tmp_path, settings=QUICK)
+
+
+def test_the_image_folder_cannot_be_the_run(toy):
+    with pytest.raises(simtrip.UserError, match="holds the images"):
+        simtrip.fit(toy / "train", out=toy / "train", settings=QUICK)
+    assert not (toy / "train" / "recipe.toml").exists()
