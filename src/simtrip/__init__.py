@@ -23,12 +23,14 @@ _HOMES = {
     "load": "workflows.model",
     "predict": "workflows.model",
     "evaluate": "workflows.evaluate",
+    "sweep": "workflows.sweep",
     "audit": "workflows.audit",
     "embed": "workflows.embed",
     "map": "workflows.mapping",
     "neighbors": "workflows.neighbors",
     "explain": "workflows.explain",
     "views": "workflows.views",
+    "serve": "web.serving",
 }
 __all__ = list(_HOMES)
 

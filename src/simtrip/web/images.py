@@ -32,9 +32,12 @@ def for_viewer(source: Source, preprocessing: Preprocessing) -> Response:
 
 
 def preview(source: Source, preprocessing: Preprocessing, side: int) -> np.ndarray:
-    """uint8 RGB of the cropped image, in its own proportions, with no side longer than `side`."""
-    pixels = as_rgb(preprocessing.read(source))
-    return _reduced(pixels, side / max(pixels.shape[:2]))
+    """uint8 RGB of the cropped image, in its own proportions, with its longer side `side`."""
+    square = preprocessing.show(source, side)  # Asking for a size spares a large JPEG most of its decoding.
+    left, top, right, bottom = preprocessing.crop or (0, 0, 1, 1)
+    shape = np.multiply(square.size, (right - left, bottom - top))
+    width, height = (max(1, round(length)) for length in shape * side / shape.max())
+    return cv2.resize(as_rgb(square.pixels), (width, height), interpolation=cv2.INTER_AREA)
 
 
 def jpeg(rgb: np.ndarray) -> bytes:

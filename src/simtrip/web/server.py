@@ -11,7 +11,7 @@ from pathlib import Path
 import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from simtrip import __version__
@@ -31,6 +31,7 @@ def new_app(title: str, own_paths: Sequence[str] = (), most_bytes: int = MOST_BY
     app = FastAPI(title=title, version=__version__, docs_url=None, redoc_url=None)
     app.state.own_paths, app.state.most_bytes = own_paths, most_bytes
     app.mount("/static", StaticFiles(directory=STATIC))
+    app.add_api_route("/favicon.ico", lambda: FileResponse(STATIC / "icon.svg"), include_in_schema=False)
 
     @app.exception_handler(UserError)
     def refuse(request: Request, error: UserError) -> JSONResponse:
