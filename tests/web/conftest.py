@@ -1,8 +1,10 @@
 import shutil
 import threading
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
+from loose import write_loose
 
 from simtrip.web.server import Server
 
@@ -66,3 +68,32 @@ def page(browser, serve, problems):
     seen = list(problems)
     context.close()
     assert not seen
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """`images/`, with 15 loose images of each of three colours. Each file's name starts with its colour."""
+    return write_loose(tmp_path / "images", 15)
+
+
+@pytest.fixture
+def start(serve):
+    """`start(run, images, ...)` serves the app as `simtrip serve` would: its URL and its workbench."""
+    from simtrip.web.app import empty_app, furnish
+    from simtrip.workflows.workbench import open_workbench
+
+    with ExitStack() as stack:
+
+        def started(*arguments, **options):
+            bench = stack.enter_context(open_workbench(*arguments, **options))
+            return serve(furnish(empty_app(), bench)), bench
+
+        yield started
+
+
+@pytest.fixture(scope="session")
+def toy_encoder(toy_run, tmp_path_factory):
+    """`toy_run` as pretraining left it, with no classes."""
+    return shutil.copytree(
+        toy_run, tmp_path_factory.mktemp("runs") / "encoder", ignore=lambda *_: ["model.safetensors"]
+    )

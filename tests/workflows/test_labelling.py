@@ -1,0 +1,110 @@
+import shutil
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from loose import colour_of, write_loose
+from toys import QUICK
+
+import simtrip
+from simtrip.classify.probe import Space
+from simtrip.errors import UserError
+from simtrip.workflows.label_store import Answer
+from simtrip.workflows.quick_fit import quick_fit
+from simtrip.workflows.workbench import open_workbench
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write_loose(tmp_path / "images", 15)
+
+
+@pytest.fixture
+def labelling(toy_run, folder):
+    with open_workbench(toy_run, folder) as bench:
+        yield bench.desk.labelling
+
+
+def label_next(labelling, count):
+    for _ in range(count):
+        image = labelling.state()["next"][0]
+        labelling.label(image, colour_of(labelling, image))
+    labelling.refitting.result()
+
+
+def test_a_few_picks_teach_it_the_rest(labelling):
+    assert labelling.state()["estimate"] is None
+    label_next(labelling, 15)
+    right = [
+        colour_of(labelling, image) == name for name in labelling.book.classes for image in labelling.guesses(name, 99)
+    ]
+    assert len(right) == 30 and np.mean(right) > 0.8
+    low, high = labelling.state()["estimate"]["accuracy_interval"]
+    assert low < np.mean(right) <= high
+
+
+def test_confirmed_guesses_do_not_move_the_estimate(labelling):
+    label_next(labelling, 15)
+    before = labelling.state()["estimate"]
+    assert labelling.confirm(labelling.ids, "red") == 30
+    labelling.refitting.result()
+    assert before and labelling.state()["estimate"] == before
+    assert sum(row[4] == "confirmed guess" for row in labelling.table()[1]) == labelling.undo() == 30
+
+
+def test_a_refit_never_changes_the_image_on_the_screen(labelling):
+    label_next(labelling, 6)
+    first, second = labelling.state()["next"]
+    labelling.label(first, "red")
+    labelling.refitting.result()
+    assert labelling.state()["next"][0] == second
+    labelling.undo()
+    labelling.refitting.result()
+    assert labelling.state()["next"] == [first, second]
+
+
+def test_each_image_is_offered_once_and_its_copy_never(toy_run, folder):
+    shutil.copy(folder / "blue-00.png", folder / "blue-copy.png")
+    with open_workbench(toy_run, folder) as bench:
+        labelling, offered = bench.desk.labelling, []
+        while upcoming := labelling.state()["next"]:
+            offered.append(upcoming[0])
+            labelling.label(upcoming[0], None)
+        assert len(offered) == len(set(offered)) == 45
+        labelling.offer_skipped()
+        assert labelling.state()["next"]
+
+
+def test_the_estimate_holds_out_whole_patients():
+    rng = np.random.default_rng(0)
+    patients = np.arange(40).repeat(4)
+    features = (rng.normal(size=(40, 64))[patients] + rng.normal(0, 0.1, (160, 64))).astype(np.float32)
+    space, answers = Space(SimpleNamespace(widths=[64]), features), [Answer("ab"[p % 2], "") for p in patients]
+    assert quick_fit(space, answers, np.arange(160)).estimate["accuracy"] > 0.95
+    assert quick_fit(space, answers, patients).estimate["accuracy"] < 0.75
+
+
+def test_the_runs_crop_holds_for_labelling_and_the_full_fit(toy, toy_run, folder, tmp_path):
+    model = simtrip.fit(toy / "train", from_run=toy_run, crop=(0, 0.25, 1, 1), out=tmp_path / "run", settings=QUICK)
+    with open_workbench(model.run, folder) as bench:
+        assert bench.desk.labelling.preprocessing.crop == (0, 0.25, 1, 1)
+        assert "--crop=0.0,0.25,1.0,1.0" in bench.desk.fitting.flags
+
+
+def test_a_full_fit_spares_earlier_runs_and_then_predicts(toy_run, folder):
+    earlier = shutil.copytree(toy_run, folder / ".simtrip" / "fit-1")
+    with open_workbench(toy_run, folder, settings=QUICK) as bench:
+        fitting = bench.desk.fitting
+        with pytest.raises(UserError, match="two classes"):
+            fitting.start()
+        label_next(bench.desk.labelling, 9)
+        fitting.start()
+        fitting.stop()
+        assert fitting.state()["status"] == "stopped" and bench.model().run == toy_run
+        fitting.start()
+        while (state := fitting.state())["status"] == "running":
+            time.sleep(0.1)
+        assert state["status"] == "finished", state["lines"]
+        assert bench.model().run.name == "fit-2" and bench.model().metrics["data"]["unlabelled"] == 36
+    assert (earlier / "model.safetensors").read_bytes() == (toy_run / "model.safetensors").read_bytes()
