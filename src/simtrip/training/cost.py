@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -45,7 +46,7 @@ class Cost:
 def time_cost(recipe: Recipe, job: Job, hardware: Hardware) -> Cost:
     def per_image(encoder: EncoderSettings, size: int, layers: Layers) -> float:
         making = SECONDS_PER_VIEW_PIXEL * size**2 if layers != "none" and hardware.device.type == "cpu" else 0
-        return highest(making + _trial(_blank(encoder, job, layers, hardware), size, hardware), hardware)
+        return highest(making + _timed(encoder, job.channels, layers, size, hardware), hardware)
 
     encoder, views, pretrain, classifier = recipe.encoder, recipe.views, recipe.pretrain, recipe.classifier
     embedding = per_image(encoder, encoder.size, "none")
@@ -68,7 +69,7 @@ def time_cost(recipe: Recipe, job: Job, hardware: Hardware) -> Cost:
 
 def memory_cost(recipe: Recipe, job: Job, hardware: Hardware) -> tuple[float, float]:
     """The bytes that pretraining needs for its weights, and for each view's activations."""
-    encoder = _blank(recipe.encoder, job, recipe.pretrain.trains, hardware)
+    encoder = _blank(recipe.encoder, job.channels, recipe.pretrain.trains, hardware)
     with torch.device("meta"):
         heads = build_method(sum(encoder.widths), recipe.pretrain)
     weights = sum(weight.numel() for network in (encoder, heads) for weight in network.parameters())
@@ -89,8 +90,14 @@ def partner(name: str, recipe: Recipe) -> EncoderSettings:
     return EncoderSettings(name=name, size=recipe.images.size, stages=recipe.encoder.stages)
 
 
-def _blank(settings: EncoderSettings, job: Job, layers: Layers, hardware: Hardware) -> Encoder:
-    encoder = Encoder(settings.but(weights="random"), job.channels).to(hardware.device)
+@cache
+def _timed(settings: EncoderSettings, channels: int, layers: Layers, size: int, hardware: Hardware) -> float:
+    """Tried once, since a sweep asks what each of its fits will cost."""
+    return _trial(_blank(settings, channels, layers, hardware), size, hardware)
+
+
+def _blank(settings: EncoderSettings, channels: int, layers: Layers, hardware: Hardware) -> Encoder:
+    encoder = Encoder(settings.but(weights="random"), channels).to(hardware.device)
     train_only(encoder, layers)
     start_training(encoder)
     return encoder
