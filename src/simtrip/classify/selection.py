@@ -4,11 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
+from torch.nn import functional
+
+from simtrip.classify.propagation import Graph
 
 SAMPLE = 3000
 """The collection is stood for by this many images, so that the work does not grow with its square."""
 SAME_GROUP = 0.5
 """What an image is worth for each label that its group already has, against one from a new group."""
+HOPS, SHARPNESS = 2, 5
+"""Features are first averaged over their neighbours, along which labels will spread; that allows a narrow kernel."""
 
 
 class Selector:
@@ -16,7 +21,12 @@ class Selector:
 
     def __init__(self, features: np.ndarray, families: np.ndarray, units: np.ndarray, seed: int = 0) -> None:
         """`features` have unit length. Copies share a number in `families`, and groups one in `units`."""
-        self.features, self.families, self.units = torch.from_numpy(features), families, units
+        if len(features) > 1:
+            links = Graph(features).links
+            for _ in range(HOPS):
+                features = links @ features
+        self.features = functional.normalize(torch.from_numpy(features).float(), dim=1)
+        self.families, self.units = families, units
         self.distinct = np.random.default_rng(seed).permutation(np.unique(families, return_index=True)[1])
         self.sample = self.distinct[:SAMPLE]
         self.likeness = self._likeness(self.sample)
@@ -48,4 +58,4 @@ class Selector:
 
     def _likeness(self, rows: np.ndarray) -> torch.Tensor:
         """`[rows, sample]`: a Gaussian kernel of the distance."""
-        return (self.features[rows] @ self.features[self.sample].T).sub_(1).mul_(2).exp_()
+        return (self.features[rows] @ self.features[self.sample].T).sub_(1).mul_(SHARPNESS).exp_()

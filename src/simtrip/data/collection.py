@@ -84,6 +84,8 @@ def gather(
 
 
 def _as_table(labels: Any, columns: Mapping[str, str] | None) -> Table | None:
+    if isinstance(labels, Table):
+        return labels
     if isinstance(labels, str | os.PathLike):
         return read_table(Path(labels), columns)
     if columns:

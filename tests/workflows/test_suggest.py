@@ -1,0 +1,65 @@
+import shutil
+
+import cv2
+import numpy as np
+import pandas as pd
+import pytest
+from toys import write_classes
+from typer.testing import CliRunner
+
+import simtrip
+from simtrip.cli import app
+from simtrip.data.collection import gather
+
+
+def read(file):
+    return pd.read_csv(file, dtype=str, keep_default_na=False)
+
+
+def test_folder_labels_are_kept_and_a_second_call_adds_other_images(toy, toy_run, tmp_path):
+    command = ["suggest", str(toy / "train"), "-n", "4", "--from", str(toy_run), "--out", str(tmp_path / "t.csv")]
+    CliRunner().invoke(app, command, catch_exceptions=False)
+    table = read(tmp_path / "t.csv")
+    assert table[["label", "origin"]][18:].to_numpy().tolist() == [["", "suggested"]] * 4
+    table.loc[18, "label"] = "red"
+    table.to_csv(tmp_path / "t.csv", index=False)
+    CliRunner().invoke(app, command, catch_exceptions=False)
+    again = read(tmp_path / "t.csv")
+    assert again[:22].equals(table) and again["path"].nunique() == len(again) == 26
+    assert sum(bool(sample.label) for sample in gather(toy / "train", tmp_path / "t.csv").train) == 19
+
+
+def test_both_tables_keep_their_cells_and_no_test_image_or_copy_is_picked(toy_run, tmp_path):
+    images = write_classes(tmp_path / "images", 0, unlabelled=2) / "unlabelled"
+    shutil.copy(images / "0-000.png", images / "copy.png")
+    (tmp_path / "mine.csv").write_text("File;dx;Patient;split;Age\n0-000;blue;P1;;007\n0-001;;P2;test;\n0-002;;P3;;9\n")
+    (tmp_path / "out.csv").write_text("path,label,note\n0-000,blue,sure\n0-003.png,blue,typed\ngone.png,red,\n")
+    picks = simtrip.suggest(images, 9, tmp_path / "mine.csv", out=tmp_path / "out.csv", from_run=toy_run)
+    assert sorted(picks) == ["0-002.png", "0-004.png", "0-005.png"]
+    lines = (tmp_path / "out.csv").read_text(encoding="utf-8-sig").splitlines()
+    assert lines[:3] == ["File,dx,Patient,split,Age,note,origin", "0-000,blue,P1,,007,sure,", "0-001,,P2,test,,,"]
+    assert lines[3:5] == ["0-003.png,blue,,,,typed,", "gone.png,red,,,,,"]
+    assert sorted(lines[5:]) == ["0-002,,P3,,9,,suggested", "0-004.png,,,,,,suggested", "0-005.png,,,,,,suggested"]
+
+
+def test_tables_that_disagree_are_left_alone(toy, tmp_path):
+    (tmp_path / "a.csv").write_text("path,label\n0-020.png,red\n")
+    (tmp_path / "b.csv").write_text(typed := "path,label\n0-020.png,blue\n")
+    with pytest.raises(simtrip.UserError, match="more than one label"):
+        simtrip.suggest(toy / "train", 2, tmp_path / "a.csv", out=tmp_path / "b.csv")
+    assert (tmp_path / "b.csv").read_text() == typed
+
+
+def test_frames_are_grouped_by_recording_and_typed_labels_outlast_a_second_call(tmp_path):
+    def take(name):
+        writer = cv2.VideoWriter(str(tmp_path / name), cv2.VideoWriter.fourcc(*"mp4v"), 1, (64, 64))
+        for scene in np.random.default_rng(list(name.encode())).integers(60, 256, (2, 16, 16, 3), np.uint8):
+            writer.write(scene.repeat(4, 0).repeat(4, 1))
+        writer.release()
+        return CliRunner().invoke(app, ["frames", str(tmp_path), "--out", str(tmp_path / "out")]).stdout
+
+    assert "kept 2" in take("a.mp4")
+    read(table := tmp_path / "out/labels.csv").assign(label=["polyp", ""]).to_csv(table, index=False)
+    take("b.mp4")
+    found = [(sample.label, sample.group) for sample in gather(tmp_path / "out", table).train]
+    assert found == [("polyp", "a"), (None, "a"), (None, "b"), (None, "b")]
