@@ -3,7 +3,7 @@
 import io
 import sys
 
-from simtrip.cli import comparing, exploring, serving, training, using  # noqa: F401  (importing a module adds its commands)
+from simtrip.cli import comparing, exploring, exporting, preparing, serving, studying, training, using  # noqa: F401  (importing a module adds its commands)
 from simtrip.cli.shared import app
 from simtrip.errors import UserError
 

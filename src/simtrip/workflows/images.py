@@ -19,6 +19,8 @@ from simtrip.training.feed import Feed
 from simtrip.training.hardware import Hardware
 
 MOST_NAMED = 20
+SURVEY_SIZE = 128
+"""The size at which to look for copies where no one recipe sets it."""
 
 
 @dataclass(frozen=True, eq=False)

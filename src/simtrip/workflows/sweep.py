@@ -20,16 +20,13 @@ from simtrip.training.cost import Job
 from simtrip.training.hardware import find_hardware
 from simtrip.training.plan import parse_time
 from simtrip.workflows.goal import Goal
-from simtrip.workflows.images import read_images
+from simtrip.workflows.images import SURVEY_SIZE, read_images
 from simtrip.workflows.options import Options
 from simtrip.workflows.run_folder import open_run
 from simtrip.workflows.sweep_arms import ABLATIONS, Varied, list_arms
 from simtrip.workflows.sweep_draws import given_draw, random_draw, table_name, wanted_draws, with_test_split
 from simtrip.workflows.sweep_fits import announce, fit_arm, plan_arm
 from simtrip.workflows.sweep_folder import SweepFolder
-
-SURVEY_SIZE = 128
-"""Copies are found at one size, so that the split does not depend on the arms."""
 
 
 def sweep(

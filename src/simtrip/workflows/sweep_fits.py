@@ -30,7 +30,8 @@ from simtrip.workflows.sweep_arms import PRETRAINING, Arm
 from simtrip.workflows.sweep_draws import Draw
 from simtrip.workflows.sweep_folder import SweepFolder
 from simtrip.workflows.testing import TestSet, probabilities_of
-from simtrip.workflows.training import Trained, pretrain_on
+from simtrip.workflows.trained import Trained
+from simtrip.workflows.training import pretrain_on
 
 SECONDS_TO_SCORE, SECONDS_PER_HEAD_STEP = 1, 2e-3
 Pending = Sequence[tuple[Arm, Sequence[Draw]]]
