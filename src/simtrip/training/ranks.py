@@ -39,3 +39,7 @@ def highest(value: float, hardware: Hardware) -> float:
     shared = torch.tensor(float(value), device=hardware.device)
     distributed.all_reduce(shared, distributed.ReduceOp.MAX)
     return shared.item()
+
+
+def wait_for_all(hardware: Hardware) -> None:
+    highest(0, hardware)

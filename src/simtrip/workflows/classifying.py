@@ -16,7 +16,7 @@ from simtrip.classify.probe import Probe
 from simtrip.data.spelling import fold
 from simtrip.measures.metrics import labels_needed
 from simtrip.model.card import Card
-from simtrip.workflows.training import Trained
+from simtrip.workflows.trained import Trained
 
 ORIGIN, SUGGESTED, CONFIRMED = "origin", "suggested", "confirmed guess"
 """A label table's column that says how an image came to be labelled, and its values."""

@@ -20,7 +20,8 @@ from simtrip.workflows.predictions import Predictions
 from simtrip.workflows.reporting import Outcome, audit_training, write_report
 from simtrip.workflows.run_folder import open_run
 from simtrip.workflows.testing import TestSet, write_scored
-from simtrip.workflows.training import Trained, pretrain_on
+from simtrip.workflows.trained import Trained
+from simtrip.workflows.training import pretrain_on
 
 
 def fit(
