@@ -32,7 +32,7 @@ def test_embeddings_load_without_pickle_and_are_those_of_the_run(toy, toy_run, t
 def test_neighbors_equal_a_brute_force_search_and_leave_out_the_examples(toy, toy_run, rows):
     embedded = simtrip.embed(toy / "train", toy_run)
     found = simtrip.neighbors(embedded, [embedded.paths[row] for row in rows], k=10)
-    distances = cdist(embedded.space.features[rows].mean(0, keepdims=True), embedded.space.features)[0]
+    distances = cdist(embedded.embeddings[rows].mean(0, keepdims=True), embedded.embeddings)[0]
     expected = [row for row in distances.argsort() if row not in rows][:10]
     assert found.paths == [embedded.paths[row] for row in expected]
     np.testing.assert_allclose(found.distances, distances[expected], atol=1e-3)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -10,11 +11,18 @@ from torch.nn import functional
 from simtrip.model.member import Member
 from simtrip.model.predictor import Predictor
 
+SMOOTHING = 0.05
+"""The standard deviation of the blur, as a share of the side."""
+
 
 def grad_cam(predictor: Predictor, pixels: Tensor, classes: Sequence[int]) -> np.ndarray:
     """`[batch, size, size]` from 0 to 1: where each image speaks for its class. All 0 if it does nowhere."""
-    heat = evidence(predictor, pixels, classes).relu()
-    return (heat / heat.amax((1, 2), keepdim=True).clamp(min=1e-12)).cpu().numpy()
+    heat = evidence(predictor, pixels, classes).relu().cpu().numpy()
+    # Early stages answer to an object's outline. Smoothed, the heat gathers on the object.
+    if any(member.encoder.settings.stages > 1 for member in predictor.members):
+        sigma = SMOOTHING * heat.shape[1]
+        heat = np.stack([cv2.GaussianBlur(own, (0, 0), sigma, borderType=cv2.BORDER_CONSTANT) for own in heat])
+    return np.asarray(heat / heat.max((1, 2), keepdims=True).clip(min=1e-12))
 
 
 def evidence(predictor: Predictor, pixels: Tensor, classes: Sequence[int]) -> Tensor:

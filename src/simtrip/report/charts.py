@@ -36,7 +36,7 @@ class Chart:
 
 def calibration(cases: Sequence[Case], classes: Sequence[str]) -> Chart:
     confidence = np.array([case.probabilities.max() for case in cases], float)
-    correct = np.array([classes[case.probabilities.argmax()] == case.sample.label for case in cases])
+    correct = np.array([classes[int(case.probabilities.argmax())] == case.sample.label for case in cases])
     bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
     members = [bins == number for number in np.unique(bins)]
     points = [[confidence[rows].mean(), correct[rows].mean()] for rows in members]

@@ -4,6 +4,7 @@ import io
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
+from pathlib import PurePath
 
 import matplotlib
 import numpy as np
@@ -41,7 +42,7 @@ def sheet(rows: Sequence[Sequence[Tile]]) -> Figure:
             axes = figure.add_axes((left / width, bottom / height, CELL / width, CELL / height), anchor="S")
             axes.imshow(tile.rgb)
             axes.set_axis_off()
-            lines = [_shortened(text, 23) for text in [*tile.caption.split("\n"), tile.name]]
+            lines = [_shortened(text, 23) for text in [*tile.caption.split("\n"), PurePath(tile.name).name]]
             figure.text((left + CELL / 2) / width, (bottom - 0.04) / height, "\n".join(lines), ha="center", va="top")
     return figure
 
@@ -71,8 +72,8 @@ def scatter(points: np.ndarray, values: Sequence[str | None], title: str) -> Fig
         labels.append(f"{rest if position < 0 else _shortened(names[position], 44)} ({len(own):,})")
 
     legend = axes.legend(handles, labels, title=title, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    for handle in legend.legend_handles:
-        matplotlib.artist.setp(handle, sizes=[36])
+    for handle in filter(None, legend.legend_handles):
+        handle.set(sizes=[36])
     return figure
 
 

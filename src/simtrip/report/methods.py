@@ -24,8 +24,8 @@ GRAD_CAM = "Grad-CAM: Selvaraju et al., Visual explanations from deep networks v
 TSNE = "t-SNE: van der Maaten and Hinton, Visualizing data using t-SNE, 2008."
 
 
-def methods_paragraph(recipe: Recipe, pretrained_by: Recipe, metrics: Figures) -> str:
-    """`pretrained_by` differs from `recipe` where the encoder came from another run."""
+def methods_paragraph(recipe: Recipe, pretrained_by: Recipe, metrics: Figures, inherited: bool) -> str:
+    """`pretrained_by` can differ from `recipe` where the encoder is `inherited` from another run."""
     data, start = metrics["data"], {"pretrained": "its published weights", "random": "random weights"}
     crop = ", ".join(f"{edge:g}" for edge in recipe.images.crop)
     cropped = "" if recipe.images.crop == (0, 0, 1, 1) else f"cropped (left, top, right and bottom at {crop}) and "
@@ -41,6 +41,8 @@ def methods_paragraph(recipe: Recipe, pretrained_by: Recipe, metrics: Figures) -
             f"{LOSSES.get(settings.method, settings.method)}, on {views.count} views of {views.size} pixels an image "
             f"({_views(views, metrics['pretraining'])}), {_optimised(settings)}."
         )
+    if inherited:
+        sentences.append("The encoder was taken over from an earlier run, whose images may have been others.")
     if "classes" in metrics:
         sentences += [*_classifier(recipe, metrics), *_evaluation(metrics)]
     sentences.append(

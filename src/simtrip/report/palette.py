@@ -1,8 +1,11 @@
-"""How classes are told apart: by Okabe and Ito's colours, which suit colour-blind readers, and by shape too."""
+"""How classes are told apart: by colours of Okabe and Ito and of Tol, for colour-blind readers, and by shape."""
 
 from typing import NamedTuple
 
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#222222", "#d9c800")
+COLOURS = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#222222", "#d9c800"),
+    *("#882255", "#332288", "#999933"),
+)
 SHAPES = {
     "o": "m-1 0a1 1 0 1 0 2 0a1 1 0 1 0-2 0",
     "^": "m0-1.25l1.2 2.1h-2.4z",
@@ -11,7 +14,7 @@ SHAPES = {
     "v": "m0 1.25l1.2-2.1h-2.4z",
 }
 """Matplotlib's markers, and the same as SVG paths."""
-DISTINCT = len(COLOURS) * len(SHAPES)
+DISTINCT = 40
 
 
 class Style(NamedTuple):

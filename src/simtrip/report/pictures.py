@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import PurePath
 
 import cv2
 import numpy as np
@@ -24,6 +25,12 @@ class Tile:
     caption: str
     name: str = ""
     heat: np.ndarray | None = None
+
+    @property
+    def short_name(self) -> str:
+        """An absolute path keeps only its last folder."""
+        path = PurePath(self.name)
+        return "/".join(path.parts[-2:]) if path.is_absolute() else self.name
 
 
 def overlay(rgb: np.ndarray, heat: np.ndarray) -> np.ndarray:

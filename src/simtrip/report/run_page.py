@@ -40,6 +40,7 @@ def run_page(
     maps: Sequence[MapView],
     examples: Sequence[Gallery],
     troubles: Sequence[Gallery],
+    inherited: bool,
     anonymous: bool,
 ) -> str:
     """`cases` are those behind the test figures, or behind the estimate if there are none."""
@@ -67,7 +68,7 @@ def run_page(
         skipped=[] if anonymous else list(data["skipped"].items()),
         found=metrics["audit"],
         troubles=troubles,
-        methods=methods_paragraph(recipe, pretrained.recipe, metrics),
+        methods=methods_paragraph(recipe, pretrained.recipe, metrics, inherited),
         citations=citations(recipe, pretrained.recipe, bool(examples)),
         settings=shown_settings(recipe),
         anonymous=anonymous,

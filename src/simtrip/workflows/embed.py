@@ -39,6 +39,11 @@ class Embedded:
     def paths(self) -> list[str]:
         return [sample.name for sample in self.images.samples]
 
+    @cached_property
+    def row_of(self) -> dict[object, int]:
+        """By each image's file."""
+        return {s.source: row for row, s in enumerate(self.images.samples) if isinstance(s.source, Path)}
+
     def save(self, file: str | Path) -> None:
         with replacing(out_file(file, ".npz")) as scratch, scratch.open("wb") as opened:
             np.savez(opened, paths=np.array(self.paths), embeddings=self.embeddings)
@@ -66,7 +71,7 @@ def embed_samples(
     if from_run:
         pretrained = load_pretrained(Path(from_run).expanduser())
         encoder, recipe, preprocessing = pretrained.encoder, pretrained.recipe, pretrained.preprocessing
-        preprocessing = Preprocessing(**preprocessing.model_dump() | {"crop": crop or preprocessing.crop})
+        preprocessing = Preprocessing.model_validate(preprocessing.model_dump() | {"crop": crop or preprocessing.crop})
     else:
         recipe = load_recipe("default")
         preprocessing = choose_preprocessing([sample.source for sample in samples], crop=crop)

@@ -56,7 +56,7 @@ class Explanation:
         return [
             Tile(own, "image", self.sample.name),
             Tile(overlay(own, self.heat), f"{self.label}\nprobability {self.probability:.1%}"),
-            *(Tile(self._small(Path(f)), f"similar, labelled\n{label}", Path(f).name) for f, label in self.similar),
+            *(Tile(self._small(Path(f)), f"similar, labelled\n{label}", f) for f, label in self.similar),
         ]
 
     def _small(self, source: Source) -> np.ndarray:

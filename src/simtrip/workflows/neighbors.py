@@ -64,7 +64,7 @@ def neighbors(
     out: str | Path | None = None,
     device: str = "auto",
 ) -> Neighbors:
-    """The `k` images nearest to the examples' mean, without the examples' own files.
+    """The `k` images whose embeddings are nearest to the examples' mean, without the examples' own files.
 
     For many searches of one collection, pass the result of `embed` as `images`.
     """
@@ -72,19 +72,26 @@ def neighbors(
         raise UserError(f"-k is the number of images to find, so at least 1, not {k}.")
     asked = as_samples(examples)
     samples = images.images.samples if isinstance(images, Embedded) else as_samples(images)
-    file = out and out_file(out, *FIGURES, ".csv", inputs=(sample.source for sample in [*asked, *samples]))
+    file = out and out_file(out, *FIGURES, ".csv", inputs=(sample.source for sample in asked + samples))
     embedded = images if isinstance(images, Embedded) else embed_samples(samples, from_run, device)
 
     feed = embedded.images.feed
     shown = read_images(asked, embedded.preprocessing, feed.pixels.size, feed.hardware)
-    query = embedded.space.standardise.of(embed(embedded.encoder, shown.feed)).mean(0, keepdims=True)
-    distances, rows = (found[0] for found in nearest(query, embedded.space.features, k + len(asked)))
+    query = _embeddings(shown, embedded).mean(0, keepdims=True)
+    distances, rows = (found[0] for found in nearest(query, embedded.embeddings, k + len(asked)))
     own = {_identity(sample) for sample in asked}
     kept = np.flatnonzero([_identity(embedded.images.samples[row]) not in own for row in rows])[:k]
     result = Neighbors(embedded, shown, rows[kept].tolist(), distances[kept].tolist())
     if file:
         result.save(file)
     return result
+
+
+def _embeddings(examples: Images, embedded: Embedded) -> np.ndarray:
+    files = [sample.source for sample in examples.samples]
+    if all(isinstance(file, Path) and file in embedded.row_of for file in files):
+        return embedded.embeddings[[embedded.row_of[file] for file in files]]
+    return embed(embedded.encoder, examples.feed)
 
 
 def _identity(sample: Sample) -> object:

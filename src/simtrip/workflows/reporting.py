@@ -26,7 +26,7 @@ from simtrip.training.feed import Feed
 from simtrip.workflows.images import Images
 from simtrip.workflows.run_folder import RunFolder
 from simtrip.workflows.showing import thumbnail
-from simtrip.workflows.training import Trained
+from simtrip.workflows.trained import Trained
 
 MAPPED = 1000
 EMBEDDED_PIXELS = 400 * 128**2
@@ -74,6 +74,7 @@ def write_report(
         maps=list(_maps(trained, outcome, anonymous)),
         examples=examples,
         troubles=troubles,
+        inherited=trained.inherited is not None,
         anonymous=anonymous,
     )
     write_text(run.work / "report.html", html)
