@@ -87,7 +87,8 @@ async function choose(rows) {
 async function update() {
   const state = await api("/api/state");
   known = await api("/api/map/colours");
-  $("#class").replaceChildren(...state.classes.map(({ name }) => h("option", { value: name, selected: name === $("#class").value }, name)));
+  const options = state.classes.map(({ name }) => h("option", { value: name }, name));
+  $("#class").replaceChildren(h("option", { value: "" }, "Choose a class"), ...options);
   $("#assign").hidden = !state.classes.length;
   $("#no-classes").hidden = state.classes.length > 0;
   $("#undo").hidden = !state.can_undo;

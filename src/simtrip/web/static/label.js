@@ -67,9 +67,9 @@ function estimateParts({ estimate, unit }) {
   Object.assign(range.style, { left: percent(low), right: percent(1 - high) });
   return [
     h("p", {}, h("span", { className: "figure" }, percent(estimate.accuracy)), ` likely ${percent(low)} to ${percent(high)}`),
-    h("div", { className: "interval" }, range),
-    h("p", { className: "muted" }, `A quick classifier, tested on ${counted(estimate.count, "label")} that it had not seen (95% interval). `,
-      unit ? `Tests are split by ${unit}.` : "It takes each image to be from a different patient."),
+    h("div", { className: "interval", title: "The 95% interval" }, range),
+    h("p", { className: "muted" }, `A quick classifier on ${counted(estimate.count, "held-out label")}, `,
+      unit ? `split by ${unit}.` : "taking each as a separate patient."),
   ];
 }
 
