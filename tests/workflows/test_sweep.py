@@ -24,13 +24,16 @@ def pretrainings(monkeypatch):
     return counts
 
 
-def test_a_cell_scores_as_fit_does_on_its_draw_and_leaks_are_told_apart(toy, tmp_path):
-    test = shutil.copytree(toy / "test", tmp_path / "test")
+def test_a_cell_scores_as_fit_does_on_its_draw_and_leaks_are_told_apart(tmp_path):
+    toy, alike = tmp_path, {"blue": (120, 120, 126), "green": (120, 126, 120), "red": (126, 120, 120)}
+    write_classes(toy / "train", 6, unlabelled=14, colours=alike)
+    test = write_classes(toy / "test", 10, seed=1, colours=alike)
     shutil.copy(next((toy / "train/red").iterdir()), test / "red/copy.png")
     options = {"test": test, "settings": QUICK}
     (cell,) = simtrip.sweep(toy / "train", out=tmp_path / "s", recipes=["default"], shares=[50], draws=1, **options)
     fitted = simtrip.fit(toy / "train", tmp_path / "s/draws/labels-50-0.csv", out=tmp_path / "f", **options).metrics
     assert (cell["labels"], cell["test"]["count"], cell["test_as_given"]["count"]) == (9, 30, 31)
+    assert cell["test"]["accuracy"] < 1
     for part in ("test", "test_as_given"):
         assert cell[part] == {key: fitted[part][key] for key in cell[part]}
     assert (tmp_path / "s/results.md").read_text().count("| default | 50% |") == 2
@@ -79,6 +82,14 @@ def test_the_ablations_have_the_published_arms():
     deep, linear = list_arms([], [], "ukssl", Options(), None)
     assert (deep.recipe.classifier.head, linear.recipe.classifier.head) == ("ukmlp", "linear")
     assert deep.pretraining == linear.pretraining
+
+
+def test_an_encoder_from_another_run_is_named_and_not_pretrained_again(toy, toy_run, tmp_path, pretrainings):
+    options = {"test": toy / "test", "from_run": toy_run, "shares": [100]}
+    fits = simtrip.sweep(toy / "train", out=tmp_path / "a", vary={"classifier.steps": [2]}, **options)
+    assert ([fit["arm"] for fit in fits], pretrainings) == (["from toy, classifier.steps=2"], [])
+    with pytest.raises(simtrip.UserError, match="--from skips"):
+        simtrip.sweep(toy / "train", out=tmp_path / "b", vary=["pretrain.batch=8,16"], **options)
 
 
 def test_a_collapsed_arm_is_scored_and_flagged(toy, tmp_path, monkeypatch):

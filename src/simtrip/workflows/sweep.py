@@ -56,7 +56,11 @@ def sweep(
     before = load_pretrained(Path(chosen.from_run).expanduser()) if chosen.from_run else None
     named = [recipes] if isinstance(recipes, str | Path) else [*recipes]
     arms = list_arms(
-        [*named, options["recipe"]] if chosen.recipe else named, vary, ablation, chosen, before and before.recipe
+        [*named, options["recipe"]] if chosen.recipe else named,
+        vary,
+        ablation,
+        chosen,
+        before.recipe if before else None,
     )
     wanted = wanted_draws(shares or (ABLATIONS[ablation].shares if ablation else None), draws, tables)
     budget, seed = None if chosen.time is None else parse_time(chosen.time), chosen.seed or 0

@@ -67,12 +67,14 @@ def list_arms(
     if ablation is not None and ablation not in ABLATIONS:
         raise UserError(f"There is no ablation {ablation}. Give {' or '.join(ABLATIONS)}.")
     varied = parse_varied(vary)
-    usual = [ablation] if ablation else ["simtrip"] if varied or inherited else ["frozen", "simtrip"]
+    usual: list[Any] = [ablation] if ablation or inherited else ["simtrip"] if varied else ["frozen", "simtrip"]
+    # An encoder from elsewhere must not pass as the recipe's own.
+    source = [f"from {Path(options.from_run).absolute().name}"] if options.from_run else []
     axes = [list(ABLATIONS[ablation].arms.items())] if ablation else []
     axes += [[(f"{key}={value}", {key: value}) for value in values] for key, values in varied.items()]
     arms: dict[str, Arm] = {}
     for recipe, *choices in product(recipes or usual, *axes):
-        name = ", ".join([Path(recipe).stem, *(words for words, _ in choices)])
+        name = ", ".join([*([Path(recipe).stem] if recipe else []), *source, *(words for words, _ in choices)])
         changes = options.changes() | {key: value for _, change in choices for key, value in change.items()}
         if name in arms:
             raise UserError(f"Two arms are both named {name}. Give each recipe and value once, under its own name.")

@@ -67,7 +67,7 @@ def announce(pending: Pending, folder: SweepFolder, job: Job, hardware: Hardware
 
 def fit_arm(arm: Arm, draws: Sequence[Draw], collection: Collection, folder: SweepFolder, options: Options) -> None:
     """Each fit is saved as it ends."""
-    log.info("\nArm %s", arm.name)
+    log.info("\nArm %s. Its labels are hidden until the encoder is ready.", arm.name)
     trained = _trained(arm, collection, folder, options)
     assert trained.test
     samples, test = trained.images.samples, TestSet(trained.test, trained.seen)
