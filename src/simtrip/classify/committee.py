@@ -22,7 +22,7 @@ Voter = Probe | Tuning
 @dataclass(frozen=True)
 class Joined:
     members: list[Member]
-    features: np.ndarray
+    embeddings: np.ndarray
     """The first member's, of every training image."""
     probabilities: np.ndarray
     """Of every training image."""
@@ -67,14 +67,14 @@ class Committee:
     def join(self, weights: np.ndarray) -> Joined:
         """Fits the voters that count on all the labels."""
         members: list[Member] = []
-        features, logits = [], []
+        embeddings, logits = [], []
         for voter, weight in zip(self.voters, weights.tolist(), strict=True):
             if weight:
                 member, own = voter.fit(self.labels)
-                features.append(own)
+                embeddings.append(own)
                 logits.append(weight * member.logits_of(own))
                 self._add(members, member, weight)
-        return Joined(members, features[0], softmax(sum(logits[1:], logits[0])))
+        return Joined(members, embeddings[0], softmax(sum(logits[1:], logits[0])))
 
 
 def probes(name: str, space: Space, recipe: Recipe, labels: Labels, prior: float) -> list[Voter]:

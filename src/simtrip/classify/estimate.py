@@ -39,9 +39,9 @@ class Exam:
         weights = committee.weights(logits, self._counted(committee))
         held_out = self.grade(committee, logits)
         joined = committee.join(weights)
-        familiar, least_similarity = remember(joined.features, committee.labels.units)
+        familiar, farthest = remember(joined.members[0].standardise, joined.embeddings, committee.labels.units)
         card = decided(self.card, [case for case in held_out.images if not case.left_out])
-        predictor = Predictor(joined.members, familiar, card.but(least_similarity=least_similarity))
+        predictor = Predictor(joined.members, familiar, card.but(farthest_familiar=farthest))
         shares = {voter.name: float(w / weights.sum()) for voter, w in zip(committee.voters, weights, strict=True)}
         return Fitted(predictor, held_out, joined.probabilities, shares)
 

@@ -34,7 +34,8 @@ class Space:
     """The training images as a frozen encoder sees them."""
 
     def __init__(self, encoder: Encoder, embeddings: np.ndarray) -> None:
-        self.encoder, self.standardise = encoder, Standardise(encoder.widths, embeddings)
+        self.encoder, self.embeddings = encoder, embeddings
+        self.standardise = Standardise(encoder.widths, embeddings)
         self.features = self.standardise.of(embeddings)
 
     @cached_property
@@ -73,4 +74,4 @@ class Probe:
         return np.asarray(self.space.features[rows] @ self.space.solve(labels.without(rows), self.propagate))
 
     def fit(self, labels: Labels) -> tuple[Member, np.ndarray]:
-        return self.space.member(self.space.solve(labels, self.propagate)), self.space.features
+        return self.space.member(self.space.solve(labels, self.propagate)), self.space.embeddings

@@ -57,11 +57,11 @@ class Tuning:
 
     def held_out(self, labels: Labels, rows: np.ndarray, tag: str) -> np.ndarray:
         member = self._train(labels.without(rows), self.recipe.classifier.fold_length, tag)
-        return member.logits_of(self._features(member, rows))
+        return member.logits_of(self._embeddings(member, rows))
 
     def fit(self, labels: Labels) -> tuple[Member, np.ndarray]:
         member = self._train(labels, 1, "all labels")
-        return member, self._features(member, np.arange(len(labels.y)))
+        return member, self._embeddings(member, np.arange(len(labels.y)))
 
     def _train(self, labels: Labels, length: float, tag: str) -> Member:
         settings, space, seed = self.recipe.classifier, self.space, self.recipe.seed
@@ -100,8 +100,8 @@ class Tuning:
 
         return batches
 
-    def _features(self, member: Member, rows: np.ndarray) -> np.ndarray:
+    def _embeddings(self, member: Member, rows: np.ndarray) -> np.ndarray:
         if member.encoder is self.space.encoder:
-            return np.asarray(self.space.features[rows])
+            return np.asarray(self.space.embeddings[rows])
         feed = Feed(self.feed.pixels.subset(rows), self.feed.hardware)
-        return member.standardise.of(embed(member.encoder, feed, "Embedding with the fine-tuned encoder"))
+        return embed(member.encoder, feed, "Embedding with the fine-tuned encoder")

@@ -29,7 +29,7 @@ class Card(Settings):
     """Whether the classes are grades, in order."""
     preprocessing: Preprocessing = Preprocessing()
     size: int = 0
-    least_similarity: float = -1
+    farthest_familiar: float = 1e30
     least_contrast: float = 0
     decision: Decision | None = None
     pooling: Pooling | None = None

@@ -30,8 +30,12 @@ class Standardise(nn.Module):
             self.scale = torch.cat([part + 0.01 * part.mean() + 1e-8 for part in spread.split(self.widths)])
 
     def forward(self, features: Tensor) -> Tensor:
-        parts = ((features - self.mean) / self.scale).split(self.widths, dim=1)
+        parts = self.scores(features).split(self.widths, dim=1)
         return torch.cat([functional.normalize(part, dim=1) for part in parts], dim=1) / len(parts) ** 0.5
+
+    def scores(self, features: Tensor) -> Tensor:
+        """Centred and scaled only. Their length is what gives a foreign image away."""
+        return (features - self.mean) / self.scale
 
     def of(self, features: np.ndarray) -> np.ndarray:
         blocks = torch.from_numpy(features).split(4096)
@@ -52,15 +56,14 @@ class Member(nn.Module):
         assert isinstance(layer, nn.Linear)
         return layer
 
-    def features(self, pixels: Tensor) -> Tensor:
-        return self.standardise(self.encoder(self.encoder.resize(pixels)))
-
     def logits(self, features: Tensor) -> Tensor:
         return self.head(HEAD_GAIN * features)
 
     @torch.no_grad()
-    def logits_of(self, features: np.ndarray) -> np.ndarray:
-        return self.logits(torch.from_numpy(features).to(self.last.weight.device)).cpu().numpy()
+    def logits_of(self, embeddings: np.ndarray) -> np.ndarray:
+        """From the encoder's own outputs."""
+        features = torch.from_numpy(self.standardise.of(embeddings))
+        return self.logits(features.to(self.last.weight.device)).cpu().numpy()
 
     @torch.no_grad()
     def set_linear(self, weights: np.ndarray) -> None:

@@ -28,12 +28,18 @@ class Predictor(nn.Module):
         return self.logits(self.features(pixels)).softmax(1)
 
     def features(self, pixels: Tensor) -> list[Tensor]:
-        return [member.features(pixels) for member in self.members]
+        return [member.encoder(member.encoder.resize(pixels)) for member in self.members]
 
     def logits(self, features: Sequence[Tensor]) -> Tensor:
-        return torch.stack([m.logits(f) for m, f in zip(self.members, features, strict=True)]).sum(0)
+        return torch.stack([m.logits(m.standardise(f)) for m, f in zip(self.members, features, strict=True)]).sum(0)
 
     def unfamiliar(self, pixels: Tensor, features: Sequence[Tensor]) -> Tensor:
         """True for an image that is blank, or far from every kept training image."""
         blank = (pixels.amax((2, 3)) - pixels.amin((2, 3))).amax(1) < self.card.least_contrast
-        return blank | ((features[0] @ self.familiar.T).amax(1) < self.card.least_similarity)
+        distances = squared_distances(self.members[0].standardise.scores(features[0]), self.familiar)
+        return blank | (distances.amin(1) > self.card.farthest_familiar)
+
+
+def squared_distances(a: Tensor, b: Tensor) -> Tensor:
+    """`[len(a), len(b)]`, as the mean over the features."""
+    return ((a * a).sum(1, keepdim=True) + (b * b).sum(1) - 2 * a @ b.T) / a.shape[1]

@@ -36,8 +36,8 @@ class TestSet:
 
 def probabilities_of(members: Sequence[Member], feed: Feed) -> np.ndarray:
     """What a predictor with these members gives, from the cached embeddings where there are any."""
-    features = [member.standardise.of(embed(member.encoder, feed, "Embedding the test images")) for member in members]
-    return softmax(np.sum([member.logits_of(own) for member, own in zip(members, features, strict=True)], axis=0))
+    logits = [member.logits_of(embed(member.encoder, feed, "Embedding the test images")) for member in members]
+    return softmax(np.sum(logits, axis=0))
 
 
 def write_scored(file: Path, parts: dict[str, Scored], hide_groups: bool) -> None:
