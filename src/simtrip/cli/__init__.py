@@ -2,10 +2,14 @@
 
 import io
 import sys
+from importlib import import_module
 
-from simtrip.cli import comparing, exploring, exporting, preparing, serving, studying, training, using  # noqa: F401  (importing a module adds its commands)
 from simtrip.cli.shared import app
 from simtrip.errors import UserError
+
+# Importing a module adds its commands, and `--help` lists them in this order.
+for module in ("training", "using", "preparing", "exploring", "comparing", "serving", "studying", "exporting"):
+    import_module(f"{__name__}.{module}")
 
 
 def main() -> None:

@@ -20,6 +20,8 @@ from simtrip.errors import UserError, some
 
 __all__ = ["Collection", "gather", "match_classes"]
 
+DICOM_PATIENT = "DICOM patient"
+
 
 @dataclass(frozen=True)
 class Collection:
@@ -172,7 +174,7 @@ def _readers(
         readers["folder"] = groups.from_folder(classes, anywhere=True)
     if pattern:
         readers["file name pattern"] = pattern
-    readers["DICOM patient"] = groups.from_dicom
+    readers[DICOM_PATIENT] = groups.from_dicom
     in_class_folders = [entry for entry in labelled if fold(entry.class_folder or "") in classes]
     nested = {fold(entry.folders[1]) for entry in in_class_folders if len(entry.folders) > 1}
     if not group_from and len(nested) > 1 and len(in_class_folders) > len(labelled) / 2:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from simtrip.analysis import audit as checks
-from simtrip.data.collection import Collection, gather
+from simtrip.data.collection import DICOM_PATIENT, Collection, gather
 from simtrip.data.preprocessing import Crop
 from simtrip.data.tables import format_table, write_table
 from simtrip.errors import UserError
@@ -90,6 +90,9 @@ class Audit:
         images = self.embedded.images
         kept = [name for name in ("site", ORIGIN) if any(name in sample.columns for sample in images.samples)]
         groups = group_names(images, self.findings.units.tolist())
+        if self.collection.unit == DICOM_PATIENT:
+            # Blank cells leave `fit` to read the IDs itself, and so to know these patients in a later test set.
+            groups = [None if sample.group else name for sample, name in zip(images.samples, groups, strict=True)]
         # In a table of paths, a group's label would be taken for each image's own.
         rows: list[list[object]] = [
             [
