@@ -29,8 +29,12 @@ def first_labelled(y, count, classes):
 @pytest.mark.parametrize("count", [9, 60])
 def test_ridge_is_scikit_learns(count):
     (x, y), weights = clusters(count, 3, 1), np.linspace(0.5, 2, count)
-    expected = Ridge(0.3, fit_intercept=False).fit(x, LOGIT_SCALE * (np.eye(3)[y] - 1 / 3), weights).coef_.T
-    np.testing.assert_allclose(ridge(x, y, 3, weights, 0.3), expected, atol=1e-3)
+    expected = (
+        Ridge(0.3, fit_intercept=False)
+        .fit(np.c_[x, np.ones(count)], LOGIT_SCALE * (np.eye(3)[y] - 1 / 3), weights)
+        .coef_.T
+    )
+    np.testing.assert_allclose(np.vstack(ridge(x, y, 3, weights, 0.3)), expected, atol=1e-3)
 
 
 def test_propagation_beats_the_labels_alone():
@@ -38,14 +42,22 @@ def test_propagation_beats_the_labels_alone():
     for seed in range(4):
         x, y = clusters(600, 4, 1.2, seed=seed)
         space, labels = Space(SimpleNamespace(widths=[16]), x), first_labelled(y, 8, 4)
-        plain, propagated = (((space.features @ space.solve(labels, p)).argmax(1) == y).mean() for p in (False, True))
+        plain, propagated = ((space.solve(labels, p)(space.features).argmax(1) == y).mean() for p in (False, True))
         gains.append(propagated - plain)
     assert np.mean(gains) > 0.05
 
 
+@pytest.mark.parametrize("propagate", [False, True])
+def test_a_rare_class_does_not_take_over_when_it_has_half_the_labels(propagate):
+    x, y = clusters(2000, 2, 0.8, width=32)
+    kept = (y == 0) | (np.arange(2000) < 100)
+    space, y = Space(SimpleNamespace(widths=[32]), x[kept]), y[kept]
+    assert (space.solve(first_labelled(y, 20, 2), propagate)(space.features).argmax(1) == y).mean() > 0.95
+
+
 def test_images_of_no_known_class_get_no_guess():
     x, y = clusters(300, 3, 0.2)
-    guesses = guess(Graph(x), np.zeros((300, 2), np.float32), first_labelled(y, 2, 2))
+    guesses = guess(Graph(x), x @ x[:2].T, first_labelled(y, 2, 2))
     assert set(y[guesses.rows]) == {0, 1}
     rows, guessed = guesses.confident()
     assert len(rows) > 150

@@ -56,6 +56,7 @@ def test_each_mistake_exits_with_2_and_one_message(run, toy, tmp_path):
         "no method": [toy / "train", "--set", "pretrain.method=magic"],
         "not a class": [toy / "train", "--positive", "pink"],
         "--crop": [toy / "train", "--crop", "top"],
+        "No test image has a label": [toy / "train", "--test", toy / "test" / "red"],
         "no run": [toy / "train", "--from", tmp_path / "nowhere"],
     }
     for cause, arguments in mistakes.items():

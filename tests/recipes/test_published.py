@@ -109,6 +109,17 @@ def test_a_printed_recipe_reads_back_the_same(name, tmp_path):
     assert load_recipe(tmp_path / "mine.toml") == load_recipe(name)
 
 
+def test_a_change_does_what_it_says():
+    assert [load_recipe("default", [f"pretrain.steps={n}"]).pretrain.steps_for(3200) for n in (0, 5000)] == [0, 5000]
+    assert load_recipe("default", ["pretrain.epochs=30"]).pretrain.steps_for(4800) == 3000
+    assert load_recipe("default", ["images.size=64"]).encoder.size == 64
+    assert load_recipe("default", ["encoder.size=320"]).images.size == 320
+    assert load_recipe("default", ["pretrain.method=simtrip"]).pretrain.prediction > 0
+    assert load_recipe("simtrip-paper", ["pretrain.method=simsiam"]).pretrain.prediction == 2048
+    ukmlp = load_recipe("frozen", ["classifier.head=ukmlp"])
+    assert ukmlp.classifier.steps and not ukmlp.probe.use
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -10,8 +10,7 @@ from toys import COLOURS, QUICK, blob, blobs
 import simtrip
 from simtrip.data.tables import write_table
 
-FROZEN = QUICK | {"pretrain.steps": 0, "pretrain.epochs": 0, "classifier.steps": 0, "classifier.epochs": 0}
-FROZEN |= {"classifier.trains": "none"}
+FROZEN = QUICK | {"pretrain.steps": 0, "classifier.steps": 0}
 
 
 def write_patients(folder, numbers, seed):

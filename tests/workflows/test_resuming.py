@@ -53,6 +53,19 @@ def test_other_settings_or_images_are_named(tmp_path, monkeypatch):
         simtrip.load(tmp_path / "run")
 
 
+@pytest.mark.parametrize(
+    "change", [{"order": ["red", "blue", "green"]}, {"settings": QUICK | {"classifier.rate": 1e-3}}]
+)
+def test_another_classifier_keeps_the_pretraining_and_nothing_after_it(change, toy, tmp_path, monkeypatch, capsys):
+    options = {"test": toy / "test", "settings": QUICK, "overwrite": True}
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("simtrip.workflows.fit.write_report", lambda *arguments: 1 / 0)
+        simtrip.fit(toy / "train", out=tmp_path / "broken", **options)
+    resumed, fresh = (simtrip.fit(toy / "train", out=tmp_path / n, **options | change).run for n in ("broken", "fresh"))
+    assert "pretraining is kept" in capsys.readouterr().err
+    assert (resumed / "model.safetensors").read_bytes() == (fresh / "model.safetensors").read_bytes()
+
+
 def test_a_finished_run_stays_whole_until_its_replacement_is_ready(toy, toy_run, tmp_path, monkeypatch):
     run = shutil.copytree(toy_run, tmp_path / "run")
     before = {file.name: file.read_bytes() for file in run.glob("[a-z]*")}

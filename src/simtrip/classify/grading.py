@@ -29,13 +29,15 @@ def reasons_not_to_grade(labels: Labels, space: Space, confirmed: np.ndarray, ch
         splits = labels.folds(FOLDS, seed=0)
         for number, held in enumerate(splits):
             rows = np.concatenate([held, others[number :: len(splits)]])
-            logits[rows] = space.features[rows] @ space.solve(labels.without(held))
-        reasons[graded[too_easy(logits[graded], logits[others], chosen)]] = EASY
+            logits[rows] = space.solve(labels.without(held))(space.features[rows])
+        easy = graded[too_easy(logits[graded], logits[others], chosen)]
+        for number in np.unique(labels.y[easy]):  # Every class keeps at least half of its labels.
+            reasons[easy[labels.y[easy] == number][::-1][: (labels.y[graded] == number).sum() // 2]] = EASY
     return reasons
 
 
 def too_easy(graded: np.ndarray, unlabelled: np.ndarray, chosen: bool) -> np.ndarray:
-    """Which graded labels to set aside, so that the rest are as hard as the collection.
+    """Which graded labels to set aside, the easiest last, so that the rest are as hard as the collection.
 
     Both arguments are logits from one kind of classifier that saw neither. Labels that `suggest` has `chosen`
     get no benefit of the doubt; others may look two standard errors easier by chance. At most half go.

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -20,14 +21,26 @@ LOGIT_SCALE = 8
 """Ridge scores run from about 0 to 1; this makes them roughly logits, before any calibration."""
 
 
-def ridge(features: np.ndarray, y: np.ndarray, classes: int, weights: np.ndarray, penalty: float) -> np.ndarray:
+class Linear(NamedTuple):
+    weights: np.ndarray
+    """`[width, classes]`."""
+    bias: np.ndarray
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return np.asarray(features @ self.weights + self.bias)
+
+
+def ridge(features: np.ndarray, y: np.ndarray, classes: int, weights: np.ndarray, penalty: float) -> Linear:
     """Weighted least squares on centred one-hot targets. With few labels it beats logistic regression."""
     root = torch.as_tensor(weights, dtype=torch.float32).sqrt()[:, None]
-    x = torch.from_numpy(features) * root
+    # Without a constant feature, the boundary would run through the collection's centre: through its commonest class.
+    x = functional.pad(torch.from_numpy(features), (0, 1), value=1).mul_(root)
     targets = LOGIT_SCALE * (functional.one_hot(torch.from_numpy(y).long(), classes) - 1 / classes) * root
     if len(x) < x.shape[1]:
-        return (x.T @ torch.linalg.solve(x @ x.T + penalty * torch.eye(len(x)), targets)).numpy()
-    return np.asarray(torch.linalg.solve(x.T @ x + penalty * torch.eye(x.shape[1]), x.T @ targets))
+        solved = x.T @ torch.linalg.solve(x @ x.T + penalty * torch.eye(len(x)), targets)
+    else:
+        solved = torch.linalg.solve(x.T @ x + penalty * torch.eye(x.shape[1]), x.T @ targets)
+    return Linear(solved[:-1].numpy(), solved[-1].numpy())
 
 
 class Space:
@@ -42,8 +55,8 @@ class Space:
     def graph(self) -> Graph:
         return Graph(self.features)
 
-    def solve(self, labels: Labels, propagate: bool = False) -> np.ndarray:
-        """`[width, classes]` weights, from the labels alone or with confident guesses too."""
+    def solve(self, labels: Labels, propagate: bool = False) -> Linear:
+        """A classifier of features, from the labels alone or with confident guesses too."""
         rows = labels.known
         y = labels.y[rows]
         if labels.by_group or not propagate:
@@ -54,11 +67,11 @@ class Space:
         return ridge(self.features[rows], y, labels.classes, weights, RIDGE_WITH_GUESSES)
 
     def guess(self, labels: Labels) -> Guesses:
-        return guess(self.graph, self.features @ self.solve(labels), labels)
+        return guess(self.graph, self.solve(labels)(self.features), labels)
 
-    def member(self, weights: np.ndarray) -> Member:
-        member = Member(self.encoder, self.standardise, (), weights.shape[1])
-        member.set_linear(weights)
+    def member(self, linear: Linear) -> Member:
+        member = Member(self.encoder, self.standardise, (), len(linear.bias))
+        member.set_linear(*linear)
         return member
 
 
@@ -71,7 +84,7 @@ class Probe:
     prior: float
 
     def held_out(self, labels: Labels, rows: np.ndarray, tag: str) -> np.ndarray:
-        return np.asarray(self.space.features[rows] @ self.space.solve(labels.without(rows), self.propagate))
+        return self.space.solve(labels.without(rows), self.propagate)(self.space.features[rows])
 
     def fit(self, labels: Labels) -> tuple[Member, np.ndarray]:
         return self.space.member(self.space.solve(labels, self.propagate)), self.space.embeddings

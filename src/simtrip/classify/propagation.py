@@ -60,13 +60,22 @@ def guess(graph: Graph, logits: np.ndarray, labels: Labels) -> Guesses:
     total = flow.sum(1, keepdims=True) + 1e-12
     probabilities = (flow / total + softmax(logits)) / 2 + 1e-6
     rows = labels.unlabelled[total[labels.unlabelled, 0] > REACHED * total.mean()]
-    prior = seeds.sum(0) / len(known)
+    prior = likely_shares(seeds.sum(0), np.bincount(logits[rows].argmax(1), minlength=labels.classes))
     if len(rows):
-        # Users often label a few of each class, so the labels' shares are only half believed.
-        prior = np.sqrt(prior * probabilities[rows].mean(0))
-        prior /= prior.sum()
         for _ in range(10):
             probabilities *= prior / (probabilities[rows].mean(0) + 1e-12)
             probabilities /= probabilities.sum(1, keepdims=True)
     probabilities[known] = seeds[known]
     return Guesses(probabilities, rows, prior)
+
+
+def likely_shares(labelled: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Each class's share of a collection, from its count among the labels and among a classifier's answers.
+
+    Users often label a few of each class, so the labels are believed only as far as chance explains the difference.
+    """
+    by_labels, by_answers = labelled / labelled.sum(), (predicted + 1) / (predicted + 1).sum()
+    chi_squared = labelled.sum() * (2 * (by_labels - by_answers) ** 2 / (by_labels + by_answers)).sum()
+    belief = 0.6 / (1 + (chi_squared / (len(labelled) - 1)) ** 2 / 4)
+    shares = by_labels**belief * by_answers ** (1 - belief)
+    return np.asarray(shares / shares.sum(), np.float32)

@@ -70,7 +70,7 @@ class Tuning:
         train_only(encoder, settings.trains)
         member = Member(encoder, space.standardise, hidden_widths(settings), labels.classes)
         if self.recipe.probe.use and not member.hidden:
-            member.set_linear(space.solve(labels, self.recipe.probe.propagate))
+            member.set_linear(*space.solve(labels, self.recipe.probe.propagate))
         guesses = space.guess(labels) if settings.guessed and len(labels.unlabelled) else None
         guessed = guesses.rows if guesses else np.zeros(0, int)
         task = Classifying(member, settings, Beliefs(guesses, space.graph) if guesses and len(guessed) else None)

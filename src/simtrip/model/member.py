@@ -66,7 +66,7 @@ class Member(nn.Module):
         return self.logits(features.to(self.last.weight.device)).cpu().numpy()
 
     @torch.no_grad()
-    def set_linear(self, weights: np.ndarray) -> None:
-        """Makes the logits `features @ weights`."""
+    def set_linear(self, weights: np.ndarray, bias: np.ndarray) -> None:
+        """Makes the logits `features @ weights + bias`."""
         self.last.weight.copy_(torch.from_numpy(weights.T) / HEAD_GAIN)
-        self.last.bias.zero_()
+        self.last.bias.copy_(torch.from_numpy(bias))

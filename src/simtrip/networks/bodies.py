@@ -66,7 +66,8 @@ def _published_weights(name: str) -> str:
     except Exception as error:  # The hub's client raises many kinds for "not reachable".
         raise UserError(
             f"The weights of {name} are not on this machine and could not be downloaded. {remedy}; "
-            f"it is model.safetensors at https://huggingface.co/{repository}."
+            f"it is model.safetensors at https://huggingface.co/{repository}. "
+            "If it is a partner encoder, do without it: --set probe.partners=[]"
         ) from error
 
 

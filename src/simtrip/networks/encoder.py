@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from simtrip.errors import UserError
 from simtrip.networks.bodies import build_body
 from simtrip.networks.heads import dense_layers
 from simtrip.recipes.settings import EncoderSettings
@@ -27,8 +28,11 @@ class Encoder(nn.Module):
             values = 255 * torch.tensor(published.get(name, (0.5, 0.5, 0.5)))
             values = values if len(values) == channels else values.mean().repeat(channels)
             self.register_buffer(name, values.view(1, -1, 1, 1))
-        with torch.no_grad():
-            maps = self.eval().maps(torch.zeros(1, channels, settings.size, settings.size))
+        try:
+            with torch.no_grad():
+                maps = self.eval().maps(torch.zeros(1, channels, settings.size, settings.size))
+        except (AssertionError, RuntimeError) as error:
+            raise UserError(f"{settings.name} cannot take {settings.size} px. Change encoder.size.") from error
         stage_widths = [stage.shape[1] for stage in maps]
         self.dense = dense_layers([sum(stage_widths), *settings.dense])
         self.widths = list(settings.dense[-1:]) or stage_widths

@@ -30,7 +30,8 @@ def load_recipe(recipe: str | Path | Recipe = "default", changes: Changes = ()) 
     4
     """
     settings = flatten(recipe.model_dump()) if isinstance(recipe, Recipe) else _read(str(recipe))
-    settings |= parse_changes(changes)
+    changed = parse_changes(changes)
+    settings |= _implied(changed, flatten(Recipe().model_dump()) | settings) | changed
     known = flatten(Recipe().model_dump())
     nested: dict[str, Any] = {}
     for key, value in settings.items():
@@ -78,6 +79,29 @@ def flatten(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def as_toml(recipe: Recipe) -> str:
     return tomli_w.dumps(recipe.model_dump())
+
+
+def _implied(changes: Mapping[str, Any], before: Mapping[str, Any]) -> dict[str, Any]:
+    """What else must change for `changes` to do what they say."""
+    implied: dict[str, Any] = {}
+    for stage in ("pretrain", "classifier"):
+        if changes.keys() & (length := {f"{stage}.steps", f"{stage}.epochs"}):
+            implied |= dict.fromkeys(length, 0)
+    # An encoder gains nothing from seeing images larger than they are stored.
+    if isinstance(stored := changes.get("images.size"), int):
+        implied["encoder.size"] = min(stored, before["encoder.size"])
+    if isinstance(seen := changes.get("encoder.size"), int):
+        implied["images.size"] = max(seen, before["images.size"])
+    # A method that predicts collapses under the heads of one that does not.
+    if (method := changes.get("pretrain.method")) in recipe_names() and not before["pretrain.prediction"]:
+        own = load_recipe(method).pretrain
+        if own.prediction:
+            heads = own.model_dump(include={"projection", "projection_norm", "prediction"})
+            implied |= flatten({"pretrain": heads})
+    asks_to_train = changes.keys() & {"classifier.head", "classifier.trains"}
+    if asks_to_train and not (before["classifier.steps"] or before["classifier.epochs"]):
+        implied = {"classifier.steps": 300, "probe.use": False} | implied
+    return implied
 
 
 def _read(recipe: str) -> dict[str, Any]:

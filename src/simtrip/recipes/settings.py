@@ -186,8 +186,9 @@ class Recipe(Settings):
         trained = self.classifier.steps or self.classifier.epochs
         if not (self.probe.use or trained):
             raise ValueError("nothing would classify: set probe.use=true or classifier.steps")
-        if not trained and (self.classifier.head != "linear" or self.classifier.trains != "none"):
-            raise ValueError("classifier.head and classifier.trains need classifier.steps, such as 300")
+        heads = self.pretrain.projection or self.pretrain.prediction
+        if self.pretrain.steps_for(1) and self.pretrain.trains == "none" and not heads:
+            raise ValueError("pretraining has nothing to train: change pretrain.trains, or set pretrain.steps=0")
         if self.classifier.guessed and not self.probe.use:
             raise ValueError("classifier.guessed needs the probe's guesses: set probe.use=true")
         return self

@@ -107,8 +107,12 @@ def _forward(encoder: Encoder, count: int, size: int, hardware: Hardware) -> Ten
     try:
         with hardware.autocast():
             return encoder(torch.rand(count, encoder.channels, size, size, device=hardware.device))
-    except AssertionError as error:  # timm's way of refusing a size.
-        raise UserError(f"{encoder.settings.name} takes one size only. Set views.size to encoder.size.") from error
+    except torch.OutOfMemoryError:
+        raise
+    except (AssertionError, RuntimeError) as error:
+        raise UserError(
+            f"{encoder.settings.name} cannot take {size} px. Set encoder.size and views.size to a size that it can."
+        ) from error
 
 
 def _trial(encoder: Encoder, size: int, hardware: Hardware) -> float:

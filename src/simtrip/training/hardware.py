@@ -25,6 +25,7 @@ class Hardware:
 
     def free_bytes(self) -> int:
         if self.device.type == "cuda":
+            torch.cuda.empty_cache()
             return torch.cuda.mem_get_info(self.device)[0]
         return int(psutil.virtual_memory().available)
 

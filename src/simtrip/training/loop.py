@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
+from torch.utils._triton import has_triton
 
 from simtrip.errors import UserError
 from simtrip.networks.freezing import start_training
@@ -55,7 +56,7 @@ def train(
     forward: Callable[..., tuple[Tensor, Tensor]] = task
     if world_size() > 1:
         forward = DistributedDataParallel(task, static_graph=True)
-    if device.type == "cuda" and steps - done >= COMPILE_FROM_STEPS:
+    if device.type == "cuda" and steps - done >= COMPILE_FROM_STEPS and has_triton():
         forward = torch.compile(forward)
 
     saved_at = time.monotonic()
@@ -91,9 +92,10 @@ def train(
 def build_optimiser(task: nn.Module, settings: TrainingSettings) -> torch.optim.Optimizer:
     weights = [weight for weight in task.parameters() if weight.requires_grad]
     if settings.optimiser == "sgd":
-        return torch.optim.SGD(
-            weights, settings.rate, settings.momentum, weight_decay=settings.weight_decay, fused=True
-        )
+        sgd = torch.optim.SGD(weights, settings.rate, settings.momentum, weight_decay=settings.weight_decay, fused=True)
+        # Fused SGD leaves its momentum uninitialised if float16 overflows in the first step.
+        sgd.state.update({weight: {"momentum_buffer": torch.zeros_like(weight)} for weight in weights})
+        return sgd
     return torch.optim.AdamW(
         weights, settings.rate, (settings.momentum, 0.999), weight_decay=settings.weight_decay, fused=True
     )

@@ -15,6 +15,12 @@ from simtrip.training.ranks import highest, world_size
 Stage = TypeVar("Stage", bound=TrainingSettings)
 
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+TIED = (
+    {"images.size", "encoder.size"},
+    {"pretrain.steps", "pretrain.epochs"},
+    {"classifier.steps", "classifier.epochs"},
+)
+"""A user who sets one of a pair has decided both."""
 LONG = 3600
 FEWEST_STEPS = 10
 HEADROOM = 1.3
@@ -41,6 +47,10 @@ def parse_time(budget: str | float) -> float:
 def make_plan(recipe: Recipe, job: Job, hardware: Hardware, budget: float | None, fixed: Collection[str]) -> Recipe:
     """The recipe as it will run. The settings named in `fixed` are the user's, and stay."""
 
+    fixed = {*fixed, *(key for tied in TIED if tied & set(fixed) for key in tied)}
+    if recipe.encoder.weights != "pretrained" or recipe.encoder.name == "ltrans":
+        fixed |= {"encoder.name", "probe.partners"}  # This user may have no way to download.
+
     def changed(plan: str | None) -> Recipe:
         changes = flatten(recipe.plans.get(plan or "", {}))
         return load_recipe(recipe, {key: value for key, value in changes.items() if key not in fixed} | {"plans": {}})
@@ -54,13 +64,9 @@ def make_plan(recipe: Recipe, job: Job, hardware: Hardware, budget: float | None
         if (other := changed(max(affordable, key=float, default=None))) != planned:
             planned, cost = other, time_cost(other, job, hardware)
         factor = max(0, budget - cost.fixed) / cost.training if cost.training else 1
-        if job.pretrains and not {"pretrain.steps", "pretrain.epochs"} & set(fixed):
+        if job.pretrains and "pretrain.steps" not in fixed:
             planned = planned.but(pretrain=_scaled(planned.pretrain, factor))
-        if (
-            job.labels
-            and planned.classifier.trains != "none"
-            and not {"classifier.steps", "classifier.epochs"} & set(fixed)
-        ):
+        if job.labels and planned.classifier.trains != "none" and "classifier.steps" not in fixed:
             planned = planned.but(classifier=_scaled(planned.classifier, factor))
         cost = time_cost(planned, job, hardware)
     if job.pretrains and planned.pretrain.steps_for(job.images):

@@ -14,6 +14,7 @@ from simtrip.classify.grading import ONLY_ONE, reasons_not_to_grade
 from simtrip.classify.labels import UNLABELLED, Labels
 from simtrip.classify.probe import Probe
 from simtrip.data.spelling import fold
+from simtrip.errors import UserError
 from simtrip.measures.metrics import labels_needed
 from simtrip.model.card import Card
 from simtrip.workflows.trained import Trained
@@ -77,6 +78,8 @@ def classify(trained: Trained, card: Card, units: np.ndarray, checkpoints: Path)
         least_contrast=_least_contrast(trained),
     )
     exam = Exam(samples, _left_out(trained, labels), card)
+    if card.decision and card.decision.sensitivity:
+        _check_threshold(card.decision.positive, exam)
     frozen = Committee([Probe("frozen", trained.baseline, False, recipe.probe.folds, 1)], labels, recipe.seed)
     baseline, committee = exam.fit(frozen), committee_for(trained, labels, checkpoints)
     across_sites = None
@@ -87,6 +90,14 @@ def classify(trained: Trained, card: Card, units: np.ndarray, checkpoints: Path)
             across_sites = exam.grade(committee, committee.held_out(splits, "site"), splits)
     unscored = sorted({card.classes[number] for number in y[exam.left_out == ONLY_ONE]})
     return Classified(exam.fit(committee), baseline, across_sites, shortcut.sentence() if shortcut else None, unscored)
+
+
+def _check_threshold(positive: str, exam: Exam) -> None:
+    if not any(s.label == positive and not reason for s, reason in zip(exam.samples, exam.left_out, strict=True)):
+        raise UserError(
+            f"A threshold needs held-out cases of {positive}, and these are copies or confirmed guesses. "
+            "Label more of them and repeat the command; its pretraining is kept."
+        )
 
 
 def _left_out(trained: Trained, labels: Labels) -> np.ndarray:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from simtrip.classify.cases import Scored
-from simtrip.data.collection import gather
+from simtrip.data.collection import Collection, gather
+from simtrip.errors import UserError
 from simtrip.model.storage import save_predictor
 from simtrip.training.ranks import rank
 from simtrip.workflows.classifying import Classified, classify
@@ -50,6 +51,7 @@ def fit(
         collection = gather(images, labels, unlabelled=unlabelled, test=test, columns=columns, group_from=group_from)
         card_of = partial(goal.card, by_group=collection.by_group)
         card_of(collection.train)
+        _check_test(collection)
         trained = pretrain_on(collection, chosen, run, check=lambda readable: card_of(readable.samples))
         if rank():
             raise SystemExit(0)
@@ -66,6 +68,14 @@ def fit(
         write_report(run, trained, findings, metrics, outcome, chosen.anonymous)
         run.finish(metrics)
     return Model(classified.model.predictor, run.out, trained.images.feed.hardware)
+
+
+def _check_test(collection: Collection) -> None:
+    unlabelled = sum(not sample.label for sample in collection.test)
+    if unlabelled and unlabelled == len(collection.test):
+        raise UserError("No test image has a label. Put them in one subfolder a class, or give them rows in the table.")
+    if unlabelled:
+        collection.notes.append(f"Test images with no label ({unlabelled:,}) are not scored.")
 
 
 def _tested(trained: Trained, classified: Classified) -> tuple[Scored, Scored] | tuple[None, None]:

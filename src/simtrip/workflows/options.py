@@ -40,14 +40,8 @@ class Options:
                     raise UserError(
                         f"{key} is {own[key]} in {self.from_run}, and --from keeps it. Drop one of the two."
                     )
-            changes = own | changes
+            changes = flatten(load_recipe(inherited, changes).model_dump(include={"images", "encoder"})) | changes
         recipe = load_recipe(self.recipe or inherited or "default", changes)
         if not inherited and recipe.encoder.weights not in ("pretrained", "random"):
             recipe = load_recipe(recipe, {"encoder.weights": str(Path(recipe.encoder.weights).expanduser().absolute())})
-            changes["encoder.name"] = recipe.encoder.name
-        # An encoder gains nothing from seeing images larger than they are stored.
-        if "images.size" in changes and "encoder.size" not in changes:
-            recipe = recipe.but(encoder=recipe.encoder.but(size=min(recipe.encoder.size, recipe.images.size)))
-        elif "images.size" not in changes:
-            recipe = recipe.but(images=recipe.images.but(size=max(recipe.encoder.size, recipe.images.size)))
         return recipe, set(changes)

@@ -16,6 +16,8 @@ from simtrip.workflows.classifying import SUGGESTED
 from simtrip.workflows.label_book import is_confirmed
 from simtrip.workflows.label_store import Answer
 
+RANDOM = "random"
+"""The origin of a label for an image that was drawn at random."""
 FOLDS = 10
 FEWEST_GRADED = 6
 MOST_GRADED = 600
@@ -43,16 +45,20 @@ def quick_fit(space: Space, answers: Sequence[Answer], units: np.ndarray) -> Qui
     rows = np.random.default_rng(0).permutation(np.array(judged, int))[:MOST_GRADED]
     y = np.full_like(labels.y, UNLABELLED)
     y[rows] = labels.y[rows]
-    sharpness, estimate = _examine(space, replace(labels, y=y), any(answers[r].origin == SUGGESTED for r in rows))
-    return QuickFit(classes, softmax(sharpness * (space.features @ space.solve(labels))), estimate)
+    sharpness, estimate = _examine(space, replace(labels, y=y), np.array([answer.origin for answer in answers]))
+    return QuickFit(classes, softmax(sharpness * space.solve(labels)(space.features)), estimate)
 
 
-def _examine(space: Space, labels: Labels, chosen: bool) -> tuple[float, dict[str, Any] | None]:
-    """What calibrates the logits, and the cross-validated accuracy, by the same rules as in `fit`."""
+def _examine(space: Space, labels: Labels, origins: np.ndarray) -> tuple[float, dict[str, Any] | None]:
+    """What calibrates the logits, and the cross-validated accuracy.
+
+    Suggested images are picked for being hard, so they would make it far too low, and only train.
+    """
     known = labels.known
     if len(set(labels.y[known])) < 2 or len(set(labels.units[known])) < 2:
         return 1, None
-    graded = known[reasons_not_to_grade(labels, space, np.zeros(len(labels.y), bool), chosen)[known] == ""]
+    fair = reasons_not_to_grade(labels, space, np.isin(origins, [SUGGESTED, RANDOM]), chosen=False) == ""
+    graded = known[(fair | (origins == RANDOM))[known]]
     if len(graded) < FEWEST_GRADED:
         return 1, None
     committee = Committee([Probe("quick", space, False, FOLDS, 1)], labels, seed=0)

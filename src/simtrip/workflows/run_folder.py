@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from filelock import FileLock, Timeout
@@ -25,6 +25,14 @@ FILES = (
     "report.html",
     METRICS,  # Last, because it marks the run as finished.
 )
+
+
+class Digests(NamedTuple):
+    """What checkpoints depend on."""
+
+    images: str
+    labels: str
+    pretraining: str
 
 
 class RunFolder:
@@ -59,22 +67,21 @@ class RunFolder:
         )
         return None
 
-    def begin(self, request: dict[str, Any], plan: Recipe, resuming: bool, images: str, labels: str) -> None:
-        """`images` and `labels` are digests."""
-        if resuming and self._noted()["images"] != images:
+    def begin(self, request: dict[str, Any], plan: Recipe, resuming: bool, digests: Digests) -> None:
+        before = Digests(*self._noted()["digests"]) if (self.work / "request.json").exists() else None
+        if resuming and before and before.images != digests.images:
             self._refuse("its training images have changed")
-            resuming = False
         if rank():
             return
-        if not resuming:
-            shutil.rmtree(self.work, ignore_errors=True)
-        elif self._noted()["labels"] != labels:
-            log.info("The labels differ from the unfinished run's. Its pretraining is kept, and the rest starts again.")
+        if resuming and before == digests:
+            log.info("Going on with the unfinished run in %s.", self.out)
+        elif before and before.pretraining == digests.pretraining:
+            log.info("The unfinished run had other labels or settings. Its pretraining is kept; the rest starts again.")
             shutil.rmtree(self.checkpoints, ignore_errors=True)
         else:
-            log.info("Going on with the unfinished run in %s.", self.out)
+            shutil.rmtree(self.work, ignore_errors=True)
         write_text(self.work / RECIPE, as_toml(plan))
-        write_text(self.work / "request.json", json.dumps({"request": request, "images": images, "labels": labels}))
+        write_text(self.work / "request.json", json.dumps({"request": request, "digests": digests}))
         if not (self.out / METRICS).exists():
             write_text(self.out / RECIPE, as_toml(plan))
 

@@ -80,7 +80,7 @@ def pick(embedded: Embedded, n: int, seed: int) -> list[Sample]:
     units = join_groups([sample.group for sample in samples], copies)
     index = {name: number for number, name in enumerate(sorted({s.label for s in samples if s.label}))}
     labels = Labels(np.array([index.get(s.label or "", UNLABELLED) for s in samples]), units, len(index))
-    probabilities = softmax(space.features @ space.solve(labels, propagate=True)) if len(index) > 1 else None
+    probabilities = softmax(space.solve(labels, propagate=True)(space.features)) if len(index) > 1 else None
     taken = np.flatnonzero([bool(s.label) or fold(s.columns.get(ORIGIN, "")) == SUGGESTED for s in samples])
     selector = Selector(space.features, join_groups([None] * len(samples), copies), units, seed)
     return [samples[row] for row in islice(selector.picks(taken, probabilities), n)]

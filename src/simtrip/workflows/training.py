@@ -20,6 +20,7 @@ from simtrip.recipes.loading import flatten
 from simtrip.recipes.settings import Recipe
 from simtrip.report.summary import found_lines
 from simtrip.tensors import checksum
+from simtrip.training.collapse import COLLAPSED
 from simtrip.training.cost import Job, partner
 from simtrip.training.hardware import Hardware, find_hardware
 from simtrip.training.plan import make_plan, parse_time
@@ -28,7 +29,7 @@ from simtrip.training.ranks import together, wait_for_all, world_size
 from simtrip.training.upright import respect_orientation
 from simtrip.workflows.images import Images, account, read_images
 from simtrip.workflows.options import Options
-from simtrip.workflows.run_folder import RunFolder
+from simtrip.workflows.run_folder import Digests, RunFolder
 from simtrip.workflows.trained import Trained
 
 WHOLE = (0, 0, 1, 1)
@@ -37,7 +38,10 @@ WHOLE = (0, 0, 1, 1)
 def pretrain_on(
     collection: Collection, options: Options, run: RunFolder, check: Callable[[Images], object] | None = None
 ) -> Trained:
-    """With `check`, a classifier is to follow: it vets the readable images, and `--from` skips pretraining."""
+    """With `check`, a classifier is to follow: `--from` then skips pretraining.
+
+    `check` vets the readable images, and returns whatever else the classifier's checkpoints depend on.
+    """
     _check_places(collection, run.out)
     source = Path(options.from_run).expanduser() if options.from_run else None
     before, inherited = (load_pretrained(source), load_seen(source)) if source else (None, None)
@@ -58,9 +62,12 @@ def pretrain_on(
         encoder = starting_encoder(plan.encoder, job.channels, plan.seed)
         for name in plan.probe.partners if check else ():
             starting_encoder(partner(name, plan), job.channels, plan.seed)
-        images, test, found = _read(collection, preprocessing, plan, hardware, check)
+        images, test, found = _read(collection, preprocessing, plan, hardware, with_test=bool(check))
+        labels = _digest(check and check(images), [(s.label, s.group, s.columns) for s in images.samples])
+        pixels = images.loaded.pixels.digest()
+        pretraining = _digest(pixels, origin, bool(check), plan.model_dump(exclude={"probe", "classifier"}))
         wait_for_all(hardware)
-        run.begin(request, plan, bool(resumed), images.loaded.pixels.digest(), _digest_of_labels(images))
+        run.begin(request, plan, bool(resumed), Digests(pixels, labels, pretraining))
         wait_for_all(hardware)
 
         recipe = plan.but(views=respect_orientation(plan.views, encoder, images.feed)) if plan.views.detect_up else plan
@@ -95,26 +102,20 @@ def _preprocessing(collection: Collection, recipe: Recipe, before: Pretrained | 
 
 
 def _read(
-    collection: Collection,
-    preprocessing: Preprocessing,
-    plan: Recipe,
-    hardware: Hardware,
-    check: Callable[[Images], object] | None,
+    collection: Collection, preprocessing: Preprocessing, plan: Recipe, hardware: Hardware, with_test: bool
 ) -> tuple[Images, Images | None, dict[str, Any]]:
     """The training images, the test images, and the account of them, which is also shown."""
     read = partial(read_images, preprocessing=preprocessing, size=plan.images.size, hardware=hardware)
-    images, test = read(collection.train), read(collection.test) if collection.test and check else None
+    images, test = read(collection.train), read(collection.test) if collection.test and with_test else None
     found = account(collection, images, test)
     log.info("\n".join(found_lines(found)))
-    if check:
-        check(images)
     if min(plan.pretrain.batch, len(images.samples)) < 2 * world_size():
         raise UserError("Training needs at least two readable images in a batch for each process.")
     return images, test, found
 
 
-def _digest_of_labels(images: Images) -> str:
-    return hashlib.sha256(repr([(s.label, s.group, s.columns) for s in images.samples]).encode()).hexdigest()
+def _digest(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()
 
 
 def _continued(so_far: Pretrained, recipe: Recipe, images: Images, run: RunFolder) -> Pretrained:
@@ -126,4 +127,6 @@ def _continued(so_far: Pretrained, recipe: Recipe, images: Images, run: RunFolde
     if shapes[0] == shapes[1]:
         task.method.load_state_dict(so_far.heads)
     history = task.run(images.feed, run.work / "pretraining.safetensors")
+    if history[-1, 1] > COLLAPSED:
+        log.warning("Pretraining collapsed: its heads give nearly the same output for every image.")
     return replace(so_far, heads=task.method.state_dict(), history=np.vstack([so_far.history, history]))
