@@ -71,7 +71,7 @@ def test_a_newcomer_goes_from_a_folder_to_a_model(start, toy_encoder, folder, pa
     expect(page.locator("#last")).to_contain_text("Undone")
     assert on_screen(page) == skipped
 
-    label_by_key(page, labelling, 15)
+    label_by_key(page, labelling, 24)
     expect(page.locator("#estimate")).to_contain_text("likely")
     assert all(name.startswith(answer.label) for name, answer in labelling.book.answers.items())
 
@@ -80,7 +80,7 @@ def test_a_newcomer_goes_from_a_folder_to_a_model(start, toy_encoder, folder, pa
     ticked = page.locator("#grid :checked").count()
     page.wait_for_function("() => document.querySelector('#confirm').onclick !== null")
     page.get_by_role("button", name=f"Confirm {ticked} as blue").press("Enter")
-    expect(page.locator("#count")).to_have_text(f"{15 + ticked} of 45 labelled")
+    expect(page.locator("#count")).to_have_text(f"{24 + ticked} of 45 labelled")
 
     page.get_by_role("button", name="Train", exact=True).click()
     page.get_by_role("button", name="Train the model").click()

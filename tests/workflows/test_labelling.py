@@ -35,22 +35,30 @@ def label_next(labelling, count):
 
 def test_a_few_picks_teach_it_the_rest(labelling):
     assert labelling.state()["estimate"] is None
-    label_next(labelling, 15)
+    label_next(labelling, 21)
     right = [
         colour_of(labelling, image) == name for name in labelling.book.classes for image in labelling.guesses(name, 99)
     ]
-    assert len(right) == 30 and np.mean(right) > 0.8
+    assert len(right) == 24 and np.mean(right) > 0.8
     low, high = labelling.state()["estimate"]["accuracy_interval"]
     assert low < np.mean(right) <= high
 
 
+def test_every_third_pick_is_random_and_only_those_grade(labelling):
+    for _ in range(21):
+        label_next(labelling, 1)
+    origins = [answer.origin for answer in labelling.book.answers.values()]
+    assert origins == ["suggested", "suggested", "random"] * 7
+    assert labelling.state()["estimate"]["count"] == 7
+
+
 def test_confirmed_guesses_do_not_move_the_estimate(labelling):
-    label_next(labelling, 15)
+    label_next(labelling, 21)
     before = labelling.state()["estimate"]
-    assert labelling.confirm(labelling.ids, "red") == 30
+    assert labelling.confirm(labelling.ids, "red") == 24
     labelling.refitting.result()
     assert before and labelling.state()["estimate"] == before
-    assert sum(row[4] == "confirmed guess" for row in labelling.table()[1]) == labelling.undo() == 30
+    assert sum(row[4] == "confirmed guess" for row in labelling.table()[1]) == labelling.undo() == 24
 
 
 def test_a_refit_never_changes_the_image_on_the_screen(labelling):

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from fastapi import APIRouter, Request
@@ -100,11 +100,11 @@ async def _uploads(request: Request) -> list[Sample]:
 def _explained(model: Model, predictions: Predictions) -> Explained:
     card, rows = model.card, []
     for sample, row in zip(predictions.samples, predictions, strict=True):
-        pictures = {}
+        pictures: dict[str, Any] = {}
         if row.label:
             pixels = torch.from_numpy(card.preprocessing.read(sample.source, card.size)).permute(2, 0, 1)[None]
             heat = grad_cam(model.module, pixels, [card.classes.index(row.label)])[0]
             rgb = preview(sample.source, card.preprocessing, PICTURE_SIDE)
             pictures = {"picture": data_uri(rgb), "heatmap": data_uri(overlay(rgb, heat))}
-        rows.append(Pictured(**asdict(row), **pictures))
+        rows.append(Pictured(**asdict(row) | pictures))
     return Explained(rows, predictions.to_csv())

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -19,11 +19,13 @@ from simtrip.workflows.classifying import CONFIRMED, SUGGESTED
 from simtrip.workflows.embed import Embedded
 from simtrip.workflows.label_book import SKIPPED, UNANSWERED, LabelBook, is_confirmed, printable
 from simtrip.workflows.label_store import Answer
-from simtrip.workflows.quick_fit import QuickFit, quick_fit
+from simtrip.workflows.quick_fit import RANDOM, QuickFit, quick_fit
 
 PICKED_AHEAD = 24
 PROMISED = 2
 """A refit leaves this many picks in place: the one on the screen, and the one that the page has loaded."""
+ONE_RANDOM_IN = 3
+"""The random picks are what the estimate is made from."""
 MOST_COVERING = 1000
 """The most labelled images whose surroundings the selector takes as known."""
 
@@ -40,7 +42,11 @@ class Labelling:
             book.notes.append(f"Files that cannot be read are left out ({len(unreadable):,}): {some(unreadable, 3)}.")
         copies = copies_within(embedded.images.prints)
         self._units = join_groups([sample.group for sample in self.samples], copies)
-        self._selector = Selector(self.space.features, join_groups([None] * len(self.ids), copies), self._units)
+        self._families = join_groups([None] * len(self.ids), copies)
+        self._selector = Selector(self.space.features, self._families, self._units)
+        # IDs are hashes, so they set aside a random part of the collection, in a random order, alike on every start.
+        distinct = sorted(np.unique(self._families, return_index=True)[1].tolist(), key=self.ids.__getitem__)
+        self._random = np.array(distinct[: len(distinct) // ONE_RANDOM_IN], int)
         self._lock, self._worker = threading.RLock(), ThreadPoolExecutor(1)
         self._queue: list[int] = []
         self.fitted: QuickFit | None = None
@@ -78,7 +84,9 @@ class Labelling:
     def label(self, image: str, label: str | None) -> None:
         """The answer for an image that was judged on its own, with no guess in sight. None skips it."""
         with self._changing():
-            self._record([self.row(image)], SKIPPED if label is None else Answer(label, SUGGESTED))
+            row = self.row(image)
+            origin = RANDOM if row in self._random else SUGGESTED
+            self._record([row], SKIPPED if label is None else Answer(label, origin))
 
     def confirm(self, images: Sequence[str], label: str) -> int:
         """Labels images that were seen with a guess, or all together. Returns how many.
@@ -163,9 +171,17 @@ class Labelling:
             self._queue = self._open(self._queue)[:PROMISED] + picks
 
     def _pick(self, answers: Sequence[Answer], promised: Sequence[int] = ()) -> list[int]:
+        taken = np.array([*promised, *np.flatnonzero([answer != UNANSWERED for answer in answers])], int)
         labelled = np.random.default_rng(0).permutation(np.flatnonzero([bool(answer.label) for answer in answers]))
-        covering = np.array([*promised, *labelled[:MOST_COVERING]], int)
-        answered = np.flatnonzero([answer != UNANSWERED for answer in answers])
-        fitted = self.fitted
-        picks = self._selector.picks(covering, fitted.probabilities if fitted else None, answered)
-        return list(islice(picks, PICKED_AHEAD))
+        # The selector is blind to the random picks: if it steered clear of them, they would be unduly hard.
+        covering = np.array([*promised, *labelled], int)
+        covering = covering[~np.isin(covering, self._random)][:MOST_COVERING]
+        probabilities = fitted.probabilities if (fitted := self.fitted) else None
+        useful = self._selector.picks(covering, probabilities, np.union1d(taken, self._random))
+        drawn = iter(self._random[~np.isin(self._families[self._random], self._families[taken])].tolist())
+        start = len(promised) + sum(answer == SKIPPED or answer.origin in (SUGGESTED, RANDOM) for answer in answers)
+        turns = (
+            chain(useful, drawn) if (start + turn) % ONE_RANDOM_IN else chain(drawn, useful)
+            for turn in range(1, PICKED_AHEAD + 1)
+        )
+        return [row for turn in turns for row in islice(turn, 1)]

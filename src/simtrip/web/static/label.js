@@ -61,7 +61,7 @@ function showClasses() {
 }
 
 function estimateParts({ estimate, unit }) {
-  if (!estimate) return [h("p", { className: "muted" }, "It appears once a few images of two classes have a label.")];
+  if (!estimate) return [h("p", { className: "muted" }, "It appears after about 20 labels. Every third image is drawn at random, to test the classifier.")];
   const [low, high] = estimate.accuracy_interval;
   const range = h("i");
   Object.assign(range.style, { left: percent(low), right: percent(1 - high) });
