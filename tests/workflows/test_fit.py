@@ -8,6 +8,7 @@ import torch
 from toys import COLOURS, QUICK, blobs, write_classes
 
 import simtrip
+from simtrip.data.sample import Sample
 from simtrip.recipes.loading import recipe_names
 from simtrip.workflows.run_folder import FILES
 
@@ -78,6 +79,14 @@ def test_a_class_with_one_label_is_predicted_but_unscored(tmp_path):
     assert model.metrics["unscored_classes"] == ["red"]
     assert model.metrics["estimate"]["count"] == 12
     assert model.predict(images[2::3]).labels.count("red") >= 10
+
+
+def test_confirmed_guesses_and_picks_do_not_grade_beside_a_random_sample(tmp_path):
+    images, labels = blobs(12)
+    origins = ["random"] * 21 + ["suggested"] * 9 + ["confirmed guess"] * 6
+    samples = [Sample(images[n], str(n), labels[n], columns={"origin": origins[n]}) for n in range(36)]
+    metrics = simtrip.fit(samples, out=tmp_path, settings=QUICK).metrics
+    assert metrics["left_out"]["estimate"] == {"not picked at random": 9, "a confirmed guess": 6}
 
 
 def test_two_images_with_one_label_each_give_a_model_and_no_estimate(tmp_path):

@@ -10,7 +10,7 @@ from simtrip.analysis.shortcuts import tells_label
 from simtrip.classify.cases import Scored
 from simtrip.classify.committee import Committee, appoint
 from simtrip.classify.estimate import Exam, Fitted
-from simtrip.classify.grading import ONLY_ONE, reasons_not_to_grade
+from simtrip.classify.grading import EASY, ONLY_ONE, reasons_not_to_grade
 from simtrip.classify.labels import UNLABELLED, Labels
 from simtrip.classify.probe import Probe
 from simtrip.data.spelling import fold
@@ -19,8 +19,9 @@ from simtrip.measures.metrics import labels_needed
 from simtrip.model.card import Card
 from simtrip.workflows.trained import Trained
 
-ORIGIN, SUGGESTED, CONFIRMED = "origin", "suggested", "confirmed guess"
+ORIGIN, SUGGESTED, RANDOM, CONFIRMED = "origin", "suggested", "random", "confirmed guess"
 """A label table's column that says how an image came to be labelled, and its values."""
+ENOUGH_RANDOM, PICKED = 20, "not picked at random"
 MOST_SITE_FOLDS = 5
 BLANK_CONTRAST = 3
 
@@ -102,9 +103,12 @@ def _check_threshold(positive: str, exam: Exam) -> None:
 
 def _left_out(trained: Trained, labels: Labels) -> np.ndarray:
     origins = np.array([fold(sample.columns.get(ORIGIN, "")) for sample in trained.images.samples])
-    return reasons_not_to_grade(
-        labels, trained.space, origins == fold(CONFIRMED), (origins[labels.known] == SUGGESTED).any()
-    )
+    suggested, random = ((origins == origin) & (labels.y >= 0) for origin in (SUGGESTED, RANDOM))
+    reasons = reasons_not_to_grade(labels, trained.space, origins == fold(CONFIRMED), suggested.any())
+    if random.sum() >= ENOUGH_RANDOM:  # A fair sample needs no correcting, and picks beside it would only bias it.
+        reasons[random & (reasons == EASY)] = ""
+        reasons[suggested & (reasons != ONLY_ONE)] = PICKED
+    return reasons
 
 
 def _least_contrast(trained: Trained) -> int:

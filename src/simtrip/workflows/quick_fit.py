@@ -12,12 +12,10 @@ from simtrip.classify.labels import UNLABELLED, Labels
 from simtrip.classify.probe import Probe, Space
 from simtrip.measures.intervals import number_units, proportion
 from simtrip.model.card import softmax
-from simtrip.workflows.classifying import SUGGESTED
+from simtrip.workflows.classifying import RANDOM, SUGGESTED
 from simtrip.workflows.label_book import is_confirmed
 from simtrip.workflows.label_store import Answer
 
-RANDOM = "random"
-"""The origin of a label for an image that was drawn at random."""
 FOLDS = 10
 FEWEST_GRADED = 6
 MOST_GRADED = 600
