@@ -134,3 +134,9 @@ def test_a_change_does_what_it_says():
 def test_a_bad_setting_is_named(change, message):
     with pytest.raises(UserError, match=message):
         load_recipe("default", [change])
+
+
+def test_an_empty_recipe_is_refused(tmp_path):
+    (tmp_path / "mine.toml").touch()
+    with pytest.raises(UserError, match="no settings"):
+        load_recipe(tmp_path / "mine.toml")

@@ -112,6 +112,8 @@ def _read(recipe: str) -> dict[str, Any]:
         settings = flatten(tomllib.loads(file.read_text(encoding="utf-8-sig")))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UserError(f"{recipe} is not a TOML file in UTF-8: {error}.") from None
+    if not settings:
+        raise UserError(f"{recipe} has no settings. `simtrip recipes default` prints a recipe to start from.")
     base = settings.pop("based_on", None)
     if base is not None and base not in recipe_names():
         raise UserError(f"based_on in {recipe} must name one of {', '.join(recipe_names())}.")
