@@ -1,3 +1,5 @@
+import copy
+
 import huggingface_hub
 import pytest
 import timm
@@ -5,6 +7,7 @@ import torch
 from safetensors.torch import save_file
 
 from simtrip.errors import UserError
+from simtrip.networks.convolution import speed_up_small_maps
 from simtrip.networks.encoder import Encoder
 from simtrip.networks.freezing import train_only
 from simtrip.recipes.settings import EncoderSettings
@@ -73,3 +76,19 @@ def test_with_no_network_downloaded_weights_are_used_and_missing_ones_name_the_r
 def test_a_misspelt_encoder_gets_a_hint():
     with pytest.raises(UserError, match="resnet18"):
         encoder("resent18")
+
+
+@pytest.mark.parametrize(("rows", "columns", "stride"), [(1, 1, 1), (2, 3, 1), (3, 3, 2), (4, 5, 2), (6, 6, 2)])
+def test_the_convolution_for_small_maps_equals_pytorchs_in_value_and_gradient(rows, columns, stride):
+    torch.manual_seed(0)
+    plain = torch.nn.Conv2d(8, 6, 3, stride, padding=1)
+    speed_up_small_maps(quick := copy.deepcopy(plain))
+    maps = torch.randn(4, 8, rows, columns).bfloat16().requires_grad_()
+    with torch.autocast("cpu"):
+        output = quick(maps)
+    expected = plain(maps.float())
+    assert "Convolution" not in output.grad_fn.name()
+    torch.testing.assert_close(output.float(), expected, atol=0.02, rtol=0.02)
+    slope = torch.randn_like(expected)
+    gradients = [torch.autograd.grad(y, [maps, c.weight], slope) for y, c in ((output, quick), (expected, plain))]
+    torch.testing.assert_close(*gradients, atol=0.1, rtol=0.02)

@@ -12,6 +12,7 @@ from timm.models.vision_transformer import checkpoint_filter_fn
 from torch import nn
 
 from simtrip.errors import UserError, some
+from simtrip.networks.convolution import speed_up_small_maps
 from simtrip.networks.ltrans import LTrans
 from simtrip.recipes.settings import EncoderSettings
 
@@ -47,6 +48,7 @@ def _timm_model(settings: EncoderSettings, channels: int) -> nn.Module:
     body: Any = timm.create_model(settings.name, **options)
     if architecture.startswith("vgg"):
         body.pre_logits = nn.Identity()  # 120 million weights of ImageNet's head, which nothing here uses.
+    speed_up_small_maps(body)
     return body
 
 

@@ -1,0 +1,32 @@
+"""A convolution that trains faster on the tiny maps that small views end in."""
+
+from itertools import product
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+LARGEST_SIDE = 3
+
+
+class SmallMapConv(nn.Conv2d):
+    """One matrix product over unfolded patches. Up to 3 × 3 outputs, oneDNN's bfloat16 kernel takes twice as long."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        (rows, columns), stride = input.shape[2:], self.stride[0]
+        reduced_on_cpu = self.training and input.is_cpu and input.dtype == torch.bfloat16
+        if not reduced_on_cpu or max(rows, columns) > LARGEST_SIDE * stride:
+            return super().forward(input)
+        padded = functional.pad(input.permute(0, 2, 3, 1), (0, 0, 1, 1, 1, 1))
+        taps = [padded[:, i : i + rows : stride, j : j + columns : stride] for i, j in product(range(3), repeat=2)]
+        weights = self.weight.permute(0, 2, 3, 1).flatten(1)
+        return functional.linear(torch.cat(taps, 3), weights, self.bias).permute(0, 3, 1, 2)
+
+
+def speed_up_small_maps(body: nn.Module) -> None:
+    """Changes the class of each plain 3 × 3 convolution, and so no weight or name."""
+    for layer in body.modules():
+        if type(layer) is nn.Conv2d and layer.stride in ((1, 1), (2, 2)):
+            shape = (layer.kernel_size, layer.padding, layer.dilation, layer.groups, layer.padding_mode)
+            if shape == ((3, 3), (1, 1), (1, 1), 1, "zeros"):
+                layer.__class__ = SmallMapConv
