@@ -80,7 +80,7 @@ def folder(tmp_path):
 def start(serve):
     """`start(run, images, ...)` serves the app as `simtrip serve` would: its URL and its workbench."""
     from simtrip.web.app import empty_app, furnish
-    from simtrip.workflows.workbench import open_workbench
+    from simtrip.workflows.labelling.workbench import open_workbench
 
     with ExitStack() as stack:
 

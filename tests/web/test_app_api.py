@@ -16,7 +16,7 @@ import simtrip
 from simtrip.data.preprocessing import Preprocessing
 from simtrip.errors import UserError
 from simtrip.web.images import for_viewer, preview
-from simtrip.workflows.label_book import LabelBook
+from simtrip.workflows.labelling.book import LabelBook
 
 
 def encoded(pixels, kind="PNG", **options):

@@ -12,7 +12,7 @@ import tifffile
 
 import simtrip
 from simtrip.web.study_app import study_app
-from simtrip.workflows.study_store import Study
+from simtrip.workflows.studying.store import Study
 
 
 @pytest.fixture

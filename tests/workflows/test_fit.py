@@ -10,7 +10,7 @@ from toys import COLOURS, QUICK, blobs, write_classes
 import simtrip
 from simtrip.data.sample import Sample
 from simtrip.recipes.loading import recipe_names
-from simtrip.workflows.run_folder import FILES
+from simtrip.workflows.fitting.run_folder import FILES
 
 
 def rows_of(file):

@@ -13,8 +13,8 @@ from simtrip.data.collection import gather
 from simtrip.data.tables import write_table
 from simtrip.errors import UserError
 from simtrip.workflows.database import Database
-from simtrip.workflows.label_book import LabelBook
-from simtrip.workflows.label_store import Answer, File, LabelStore
+from simtrip.workflows.labelling.book import LabelBook
+from simtrip.workflows.labelling.store import Answer, File, LabelStore
 
 A, B, C = "blue-00.png", "green-01.png", "red-02.png"
 

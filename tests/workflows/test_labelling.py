@@ -10,9 +10,9 @@ from toys import QUICK
 import simtrip
 from simtrip.classify.probe import Space
 from simtrip.errors import UserError
-from simtrip.workflows.label_store import Answer
-from simtrip.workflows.quick_fit import quick_fit
-from simtrip.workflows.workbench import open_workbench
+from simtrip.workflows.labelling.quick_fit import quick_fit
+from simtrip.workflows.labelling.store import Answer
+from simtrip.workflows.labelling.workbench import open_workbench
 
 
 @pytest.fixture

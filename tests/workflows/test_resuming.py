@@ -9,7 +9,7 @@ from toys import QUICK, write_classes
 
 import simtrip
 from simtrip.training import loop
-from simtrip.workflows.run_folder import open_run
+from simtrip.workflows.fitting.run_folder import open_run
 
 
 def interrupt(monkeypatch, at_write, error=KeyboardInterrupt):

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import simtrip
 from simtrip.cli import app
-from simtrip.workflows.study_store import Study
+from simtrip.workflows.studying.store import Study
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/study-1"
 

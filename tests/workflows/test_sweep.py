@@ -9,9 +9,9 @@ import simtrip
 from simtrip.cli import app
 from simtrip.report.sweep import means
 from simtrip.training.pretraining import Pretraining
-from simtrip.workflows import sweep_fits
-from simtrip.workflows.options import Options
-from simtrip.workflows.sweep_arms import list_arms
+from simtrip.workflows.fitting.options import Options
+from simtrip.workflows.sweeping import fits as sweep_fits
+from simtrip.workflows.sweeping.arms import list_arms
 
 SMALL = {"settings": QUICK, "shares": [50, 100], "draws": 2}
 

@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader
 
 from simtrip.web import label_routes, predict_routes, server
 from simtrip.web.guard import MEGABYTE
-from simtrip.workflows.workbench import Workbench
+from simtrip.workflows.labelling.workbench import Workbench
 
 PAGES = Environment(loader=PackageLoader("simtrip.web", "pages"), autoescape=True)
 PAGES.globals["most_megabytes"] = predict_routes.MOST_UPLOADED // MEGABYTE

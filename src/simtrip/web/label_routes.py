@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from simtrip.data.tables import format_table
 from simtrip.errors import UserError
 from simtrip.web.images import for_viewer, thumbnail
-from simtrip.workflows.workbench import Desk
+from simtrip.workflows.labelling.workbench import Desk
 
 REPORT_POLICY = "default-src 'none'; img-src 'self' data:; style-src 'unsafe-inline'; frame-ancestors 'self'"
 State = dict[str, Any]

@@ -17,9 +17,9 @@ from simtrip.errors import UserError
 from simtrip.report.pictures import data_uri, overlay
 from simtrip.web.guard import MEGABYTE
 from simtrip.web.images import preview
+from simtrip.workflows.labelling.workbench import Workbench
 from simtrip.workflows.model import Model
 from simtrip.workflows.predictions import Prediction, Predictions
-from simtrip.workflows.workbench import Workbench
 
 Result = TypeVar("Result")
 

@@ -26,7 +26,7 @@ def serve(
         raise UserError("The web app needs an extra: pip install 'simtrip[web]'")
     from simtrip.web.app import empty_app, furnish
     from simtrip.web.server import Server
-    from simtrip.workflows.workbench import open_workbench
+    from simtrip.workflows.labelling.workbench import open_workbench
 
     app, level = empty_app(), log.level
     server = Server(app, host, port, token)  # First, so that a busy port is found before any long work.

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from simtrip.errors import UserError
-from simtrip.workflows.study_store import Study
+from simtrip.workflows.studying.store import Study
 
 
 def serve_study(folder: str | Path, host: str = "127.0.0.1", port: int = 8000, token: str | None = None) -> None:

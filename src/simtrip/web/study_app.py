@@ -7,7 +7,7 @@ from fastapi.responses import FileResponse, PlainTextResponse
 
 from simtrip.web.images import for_viewer, thumbnail
 from simtrip.web.server import STATIC, new_app
-from simtrip.workflows.study_store import Reader, Study
+from simtrip.workflows.studying.store import Reader, Study
 
 
 def study_app(study: Study) -> FastAPI:

@@ -12,10 +12,10 @@ from simtrip.data.spelling import fold, respell
 from simtrip.errors import UserError, some
 from simtrip.model.card import Card
 from simtrip.model.seen import load_seen
-from simtrip.workflows.goal import Goal
+from simtrip.workflows.fitting.goal import Goal
+from simtrip.workflows.fitting.testing import TestSet, probabilities_of
 from simtrip.workflows.images import read_images
 from simtrip.workflows.model import Model, load
-from simtrip.workflows.testing import TestSet, probabilities_of
 
 
 def evaluate(

@@ -20,7 +20,7 @@ from simtrip.model.storage import load_predictor
 from simtrip.networks.encoder import Encoder
 from simtrip.progress import log
 from simtrip.tensors import FORMAT_VERSION
-from simtrip.workflows.embed import out_file
+from simtrip.workflows.looking.embed import out_file
 from simtrip.workflows.model import Model
 
 TOLERANCE = 1e-3

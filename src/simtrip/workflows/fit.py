@@ -13,16 +13,16 @@ from simtrip.data.collection import Collection, gather
 from simtrip.errors import UserError
 from simtrip.model.storage import save_predictor
 from simtrip.training.ranks import rank
-from simtrip.workflows.classifying import Classified, classify
-from simtrip.workflows.goal import Goal
+from simtrip.workflows.fitting.classifying import Classified, classify
+from simtrip.workflows.fitting.goal import Goal
+from simtrip.workflows.fitting.options import Options
+from simtrip.workflows.fitting.reporting import Outcome, audit_training, write_report
+from simtrip.workflows.fitting.run_folder import open_run
+from simtrip.workflows.fitting.testing import TestSet, write_scored
+from simtrip.workflows.fitting.trained import Trained
+from simtrip.workflows.fitting.training import pretrain_on
 from simtrip.workflows.model import Model
-from simtrip.workflows.options import Options
 from simtrip.workflows.predictions import Predictions
-from simtrip.workflows.reporting import Outcome, audit_training, write_report
-from simtrip.workflows.run_folder import open_run
-from simtrip.workflows.testing import TestSet, write_scored
-from simtrip.workflows.trained import Trained
-from simtrip.workflows.training import pretrain_on
 
 
 def fit(

@@ -67,13 +67,13 @@ class Model:
 
     def explain(self, images: Any, **options: Any) -> Any:
         """The same as `simtrip.explain`."""
-        from simtrip.workflows.explain import explain
+        from simtrip.workflows.looking.explain import explain
 
         return explain(self, images, **options)
 
     def embed(self, images: Any, out: str | Path | None = None) -> Any:
         """The same as `simtrip.embed`, with this run's pretrained encoder."""
-        from simtrip.workflows.embed import embed
+        from simtrip.workflows.looking.embed import embed
 
         return embed(images, self.run, out, str(self.hardware.device))
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from simtrip.data.collection import gather
 from simtrip.training.ranks import rank
-from simtrip.workflows.options import Options
-from simtrip.workflows.reporting import audit_training, write_report
-from simtrip.workflows.run_folder import open_run
-from simtrip.workflows.training import pretrain_on
+from simtrip.workflows.fitting.options import Options
+from simtrip.workflows.fitting.reporting import audit_training, write_report
+from simtrip.workflows.fitting.run_folder import open_run
+from simtrip.workflows.fitting.training import pretrain_on
 
 
 def pretrain(

@@ -19,9 +19,9 @@ from simtrip.errors import UserError
 from simtrip.measures.copies import copies_within
 from simtrip.model.card import softmax
 from simtrip.progress import log
-from simtrip.workflows.classifying import ORIGIN, SUGGESTED
-from simtrip.workflows.embed import Embedded, embed_samples, out_file
+from simtrip.workflows.fitting.classifying import ORIGIN, SUGGESTED
 from simtrip.workflows.label_sheet import Cells, LabelSheet
+from simtrip.workflows.looking.embed import Embedded, embed_samples, out_file
 
 ROW = "simtrip row"
 """A column that is added only to learn which image each row means."""

@@ -19,14 +19,14 @@ from simtrip.tensors import checksum
 from simtrip.training.cost import Job
 from simtrip.training.hardware import find_hardware
 from simtrip.training.plan import parse_time
-from simtrip.workflows.goal import Goal
+from simtrip.workflows.fitting.goal import Goal
+from simtrip.workflows.fitting.options import Options
+from simtrip.workflows.fitting.run_folder import open_run
 from simtrip.workflows.images import SURVEY_SIZE, read_images
-from simtrip.workflows.options import Options
-from simtrip.workflows.run_folder import open_run
-from simtrip.workflows.sweep_arms import ABLATIONS, Varied, list_arms
-from simtrip.workflows.sweep_draws import given_draw, random_draw, table_name, wanted_draws, with_test_split
-from simtrip.workflows.sweep_fits import announce, fit_arm, plan_arm
-from simtrip.workflows.sweep_folder import SweepFolder
+from simtrip.workflows.sweeping.arms import ABLATIONS, Varied, list_arms
+from simtrip.workflows.sweeping.draws import given_draw, random_draw, table_name, wanted_draws, with_test_split
+from simtrip.workflows.sweeping.fits import announce, fit_arm, plan_arm
+from simtrip.workflows.sweeping.folder import SweepFolder
 
 
 def sweep(

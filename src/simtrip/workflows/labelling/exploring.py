@@ -7,8 +7,8 @@ import numpy as np
 
 from simtrip.analysis.maps import project
 from simtrip.measures.neighbors import nearest
-from simtrip.workflows.label_book import printable
-from simtrip.workflows.labelling import Labelling
+from simtrip.workflows.labelling.book import printable
+from simtrip.workflows.labelling.loop import Labelling
 from simtrip.workflows.model import Model
 
 NEIGHBOURS = 8

@@ -11,7 +11,7 @@ from typing import Any
 from simtrip.errors import UserError
 from simtrip.recipes.loading import parse_value
 from simtrip.recipes.settings import Recipe
-from simtrip.workflows.options import Options
+from simtrip.workflows.fitting.options import Options
 
 Varied = Mapping[str, Sequence[Any]] | Sequence[str]
 """`{"pretrain.batch": [24, 48]}`, or `["pretrain.batch=24,48"]` as the command line gives them."""

@@ -15,9 +15,9 @@ from simtrip.errors import UserError
 from simtrip.files import write_text
 from simtrip.report.findings import crop_option, crop_to_use, galleries
 from simtrip.report.pages import framed, page
-from simtrip.workflows.classifying import ORIGIN
-from simtrip.workflows.embed import Embedded, embed_samples
-from simtrip.workflows.showing import Rows, group_names, thumbnail
+from simtrip.workflows.fitting.classifying import ORIGIN
+from simtrip.workflows.looking.embed import Embedded, embed_samples
+from simtrip.workflows.looking.showing import Rows, group_names, thumbnail
 
 MOST_SHOWN = 36
 PAGE = "audit.html"

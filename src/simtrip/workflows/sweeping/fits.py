@@ -23,15 +23,15 @@ from simtrip.report.sweep import FIGURES
 from simtrip.training.cost import Job, time_cost
 from simtrip.training.hardware import Hardware
 from simtrip.training.plan import LONG, make_plan
-from simtrip.workflows.classifying import committee_for
-from simtrip.workflows.options import Options
-from simtrip.workflows.run_folder import METRICS, RunFolder
-from simtrip.workflows.sweep_arms import PRETRAINING, Arm
-from simtrip.workflows.sweep_draws import Draw
-from simtrip.workflows.sweep_folder import SweepFolder
-from simtrip.workflows.testing import TestSet, probabilities_of
-from simtrip.workflows.trained import Trained
-from simtrip.workflows.training import pretrain_on
+from simtrip.workflows.fitting.classifying import committee_for
+from simtrip.workflows.fitting.options import Options
+from simtrip.workflows.fitting.run_folder import METRICS, RunFolder
+from simtrip.workflows.fitting.testing import TestSet, probabilities_of
+from simtrip.workflows.fitting.trained import Trained
+from simtrip.workflows.fitting.training import pretrain_on
+from simtrip.workflows.sweeping.arms import PRETRAINING, Arm
+from simtrip.workflows.sweeping.draws import Draw
+from simtrip.workflows.sweeping.folder import SweepFolder
 
 SECONDS_TO_SCORE, SECONDS_PER_HEAD_STEP = 1, 2e-3
 Pending = Sequence[tuple[Arm, Sequence[Draw]]]

@@ -17,11 +17,11 @@ from simtrip.measures.copies import copies_within
 from simtrip.model.seen import load_seen
 from simtrip.progress import log
 from simtrip.training.hardware import find_hardware
-from simtrip.workflows.goal import Goal
+from simtrip.workflows.fitting.goal import Goal
+from simtrip.workflows.fitting.testing import TestSet, probabilities_of
 from simtrip.workflows.images import SURVEY_SIZE, read_images
 from simtrip.workflows.model import Model, load
-from simtrip.workflows.study_store import FILE, Design, Study
-from simtrip.workflows.testing import TestSet, probabilities_of
+from simtrip.workflows.studying.store import FILE, Design, Study
 
 CANDIDATES = 4
 """Images looked at for each reference image, since some will be unreadable or copies of a case."""

@@ -17,7 +17,7 @@ from simtrip.data.spelling import fold
 from simtrip.errors import UserError
 from simtrip.measures.metrics import labels_needed
 from simtrip.model.card import Card
-from simtrip.workflows.trained import Trained
+from simtrip.workflows.fitting.trained import Trained
 
 ORIGIN, SUGGESTED, RANDOM, CONFIRMED = "origin", "suggested", "random", "confirmed guess"
 """A label table's column that says how an image came to be labelled, and its values."""

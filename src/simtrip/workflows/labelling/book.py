@@ -14,8 +14,8 @@ from simtrip.data.sample import Sample
 from simtrip.data.spelling import fold, match_classes, tidy
 from simtrip.data.tables import write_table
 from simtrip.errors import UserError, some
-from simtrip.workflows.classifying import CONFIRMED, ORIGIN
-from simtrip.workflows.label_store import Answer, File, LabelStore, default_folder, digest
+from simtrip.workflows.fitting.classifying import CONFIRMED, ORIGIN
+from simtrip.workflows.labelling.store import Answer, File, LabelStore, default_folder, digest
 
 SKIPPED, UNANSWERED = Answer(None, "skipped"), Answer(None, "")
 LONGEST_NAME = 80

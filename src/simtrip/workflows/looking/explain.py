@@ -28,8 +28,8 @@ from simtrip.report.figures import sheet
 from simtrip.report.pictures import Tile, fitted, overlay
 from simtrip.training.embedding import embed
 from simtrip.workflows.images import Images, read_images
+from simtrip.workflows.looking.showing import FIGURES, Rows, Tabled, out_file
 from simtrip.workflows.model import Model, load
-from simtrip.workflows.showing import FIGURES, Rows, Tabled, out_file
 
 MOST_IMAGES, MOST_DRAWN = 1000, 24
 SIMILAR, BATCH, SIDE = 3, 8, 450

@@ -16,9 +16,9 @@ from simtrip.report.figures import sheet
 from simtrip.report.pictures import Tile
 from simtrip.training.hardware import find_hardware
 from simtrip.training.upright import SAMPLE, respect_orientation
+from simtrip.workflows.fitting.options import Options
 from simtrip.workflows.images import read_images
-from simtrip.workflows.options import Options
-from simtrip.workflows.showing import FIGURES, Drawn, out_file, thumbnail
+from simtrip.workflows.looking.showing import FIGURES, Drawn, out_file, thumbnail
 
 IMAGES, VIEWS = 5, 6
 

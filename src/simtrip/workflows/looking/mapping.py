@@ -15,11 +15,11 @@ from simtrip.data.collection import gather
 from simtrip.errors import UserError, some
 from simtrip.report import figures
 from simtrip.report.pictures import mosaic
-from simtrip.workflows.embed import Embedded, embed_samples
+from simtrip.workflows.fitting.testing import probabilities_of
 from simtrip.workflows.images import read_images
+from simtrip.workflows.looking.embed import Embedded, embed_samples
+from simtrip.workflows.looking.showing import FIGURES, Rows, Tabled, group_names, out_file, thumbnail
 from simtrip.workflows.model import Model, load
-from simtrip.workflows.showing import FIGURES, Rows, Tabled, group_names, out_file, thumbnail
-from simtrip.workflows.testing import probabilities_of
 
 COLOURS = ("label", "prediction", "group")
 MOST_CELLS, CELL = 28, 56

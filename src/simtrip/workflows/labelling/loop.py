@@ -15,11 +15,11 @@ from simtrip.data.splits import join_groups
 from simtrip.errors import UserError, some
 from simtrip.measures.copies import copies_within
 from simtrip.progress import log
-from simtrip.workflows.classifying import CONFIRMED, RANDOM, SUGGESTED
-from simtrip.workflows.embed import Embedded
-from simtrip.workflows.label_book import SKIPPED, UNANSWERED, LabelBook, is_confirmed, printable
-from simtrip.workflows.label_store import Answer
-from simtrip.workflows.quick_fit import QuickFit, quick_fit
+from simtrip.workflows.fitting.classifying import CONFIRMED, RANDOM, SUGGESTED
+from simtrip.workflows.labelling.book import SKIPPED, UNANSWERED, LabelBook, is_confirmed, printable
+from simtrip.workflows.labelling.quick_fit import QuickFit, quick_fit
+from simtrip.workflows.labelling.store import Answer
+from simtrip.workflows.looking.embed import Embedded
 
 PICKED_AHEAD = 24
 PROMISED = 2

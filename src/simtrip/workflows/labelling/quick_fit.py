@@ -12,9 +12,9 @@ from simtrip.classify.labels import UNLABELLED, Labels
 from simtrip.classify.probe import Probe, Space
 from simtrip.measures.intervals import number_units, proportion
 from simtrip.model.card import softmax
-from simtrip.workflows.classifying import RANDOM, SUGGESTED
-from simtrip.workflows.label_book import is_confirmed
-from simtrip.workflows.label_store import Answer
+from simtrip.workflows.fitting.classifying import RANDOM, SUGGESTED
+from simtrip.workflows.labelling.book import is_confirmed
+from simtrip.workflows.labelling.store import Answer
 
 FOLDS = 10
 FEWEST_GRADED = 6

@@ -27,10 +27,10 @@ from simtrip.training.plan import make_plan, parse_time
 from simtrip.training.pretraining import Pretraining
 from simtrip.training.ranks import together, wait_for_all, world_size
 from simtrip.training.upright import respect_orientation
+from simtrip.workflows.fitting.options import Options
+from simtrip.workflows.fitting.run_folder import Digests, RunFolder
+from simtrip.workflows.fitting.trained import Trained
 from simtrip.workflows.images import Images, account, read_images
-from simtrip.workflows.options import Options
-from simtrip.workflows.run_folder import Digests, RunFolder
-from simtrip.workflows.trained import Trained
 
 WHOLE = (0, 0, 1, 1)
 

@@ -13,7 +13,7 @@ from simtrip.errors import UserError
 from simtrip.files import write_text
 from simtrip.measures.metrics import Metrics, compare, score
 from simtrip.report.study import study_page
-from simtrip.workflows.study_store import Reader, Study
+from simtrip.workflows.studying.store import Reader, Study
 
 Answers = Mapping[int, str]
 """A class for each case's number."""

@@ -12,9 +12,9 @@ from simtrip.errors import UserError
 from simtrip.measures.neighbors import nearest
 from simtrip.report.pictures import Tile
 from simtrip.training.embedding import embed
-from simtrip.workflows.embed import Embedded, embed_samples
 from simtrip.workflows.images import Images, read_images
-from simtrip.workflows.showing import FIGURES, Rows, Tabled, out_file, thumbnail
+from simtrip.workflows.looking.embed import Embedded, embed_samples
+from simtrip.workflows.looking.showing import FIGURES, Rows, Tabled, out_file, thumbnail
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -12,9 +12,9 @@ from typing import Any
 
 from simtrip.data.tables import write_table
 from simtrip.errors import UserError
-from simtrip.workflows.label_book import printable
-from simtrip.workflows.labelling import Labelling
-from simtrip.workflows.run_folder import METRICS
+from simtrip.workflows.fitting.run_folder import METRICS
+from simtrip.workflows.labelling.book import printable
+from simtrip.workflows.labelling.loop import Labelling
 
 MOST_LINES = 100
 PROGRESS = re.compile(r": ([\d,]+)/([\d,]+), ")

@@ -23,10 +23,10 @@ from simtrip.report.pictures import Tile, mosaic
 from simtrip.report.run_page import MapView, run_page
 from simtrip.training.embedding import embed
 from simtrip.training.feed import Feed
+from simtrip.workflows.fitting.run_folder import RunFolder
+from simtrip.workflows.fitting.trained import Trained
 from simtrip.workflows.images import Images
-from simtrip.workflows.run_folder import RunFolder
-from simtrip.workflows.showing import thumbnail
-from simtrip.workflows.trained import Trained
+from simtrip.workflows.looking.showing import thumbnail
 
 MAPPED = 1000
 EMBEDDED_PIXELS = 400 * 128**2

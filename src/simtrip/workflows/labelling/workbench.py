@@ -15,14 +15,14 @@ from simtrip.model.storage import MODEL
 from simtrip.progress import log
 from simtrip.recipes.loading import Changes
 from simtrip.training.plan import parse_time
-from simtrip.workflows.embed import embed_samples
-from simtrip.workflows.exploring import Exploring
-from simtrip.workflows.full_fit import FullFit
-from simtrip.workflows.label_book import LabelBook
-from simtrip.workflows.labelling import Labelling
+from simtrip.workflows.fitting.options import Options
+from simtrip.workflows.fitting.training import WHOLE
+from simtrip.workflows.labelling.book import LabelBook
+from simtrip.workflows.labelling.exploring import Exploring
+from simtrip.workflows.labelling.full_fit import FullFit
+from simtrip.workflows.labelling.loop import Labelling
+from simtrip.workflows.looking.embed import embed_samples
 from simtrip.workflows.model import Model, load
-from simtrip.workflows.options import Options
-from simtrip.workflows.training import WHOLE
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from simtrip.recipes.loading import load_recipe
 from simtrip.training.embedding import embed as embed_pixels
 from simtrip.training.hardware import find_hardware
 from simtrip.workflows.images import Images, read_images
-from simtrip.workflows.showing import out_file
+from simtrip.workflows.looking.showing import out_file
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,0 +1,1 @@
+"""The steps that `fit`, `pretrain` and `sweep` are made of."""

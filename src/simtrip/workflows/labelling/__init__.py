@@ -1,0 +1,1 @@
+"""What the web app's labelling and exploring pages work on."""

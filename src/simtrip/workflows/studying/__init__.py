@@ -1,0 +1,1 @@
+"""A reader study: making it, keeping its answers, and scoring them."""
