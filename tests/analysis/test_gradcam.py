@@ -78,7 +78,7 @@ def test_the_peak_falls_on_the_patch_that_decides_the_class(encoders):
 
 def test_the_evidence_adds_up_to_the_logit_of_the_model_that_predicts():
     predictor, (pixels, y, _) = fitted(*DEFAULT_SHAPE, *TRANSFORMER), patched(6, seed=1)
-    logits = predictor.logits(predictor.features(pixels))
+    logits = predictor.logits(predictor.features(pixels)) - sum(member.last.bias for member in predictor.members)
     expected = logits[range(6), y] - logits.mean(1)
     torch.testing.assert_close(evidence(predictor, pixels, y).mean((1, 2)), expected, atol=0.02, rtol=0.02)
 
