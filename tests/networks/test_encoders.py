@@ -7,9 +7,9 @@ import torch
 from safetensors.torch import save_file
 
 from simtrip.errors import UserError
-from simtrip.networks.convolution import speed_up_small_maps
 from simtrip.networks.encoder import Encoder
 from simtrip.networks.freezing import train_only
+from simtrip.networks.kernels import use_quick_kernels
 from simtrip.recipes.settings import EncoderSettings
 
 
@@ -82,7 +82,7 @@ def test_a_misspelt_encoder_gets_a_hint():
 def test_the_convolution_for_small_maps_equals_pytorchs_in_value_and_gradient(rows, columns, stride):
     torch.manual_seed(0)
     plain = torch.nn.Conv2d(8, 6, 3, stride, padding=1)
-    speed_up_small_maps(quick := copy.deepcopy(plain))
+    use_quick_kernels(quick := copy.deepcopy(plain))
     maps = torch.randn(4, 8, rows, columns).bfloat16().requires_grad_()
     with torch.autocast("cpu"):
         output = quick(maps)
@@ -92,3 +92,12 @@ def test_the_convolution_for_small_maps_equals_pytorchs_in_value_and_gradient(ro
     slope = torch.randn_like(expected)
     gradients = [torch.autograd.grad(y, [maps, c.weight], slope) for y, c in ((output, quick), (expected, plain))]
     torch.testing.assert_close(*gradients, atol=0.1, rtol=0.02)
+
+
+def test_attention_gives_the_same_features_in_training_as_when_fused():
+    network, pixels = encoder("ltrans"), 255 * torch.rand(2, 3, 64, 64)
+    with torch.autocast("cpu"):
+        plain = network.train()(pixels)
+        assert not network.body.blocks[0].attn.fused_attn
+        torch.testing.assert_close(plain, network.eval()(pixels), atol=0.02, rtol=0.02)
+        assert network.body.blocks[0].attn.fused_attn

@@ -12,7 +12,7 @@ from timm.models.vision_transformer import checkpoint_filter_fn
 from torch import nn
 
 from simtrip.errors import UserError, some
-from simtrip.networks.convolution import speed_up_small_maps
+from simtrip.networks.kernels import use_quick_kernels
 from simtrip.networks.ltrans import LTrans
 from simtrip.recipes.settings import EncoderSettings
 
@@ -25,6 +25,7 @@ def build_body(settings: EncoderSettings, channels: int) -> nn.Module:
     )
     if settings.weights not in ("pretrained", "random"):
         _load_weights(body, Path(settings.weights), settings.name, channels)
+    use_quick_kernels(body)
     return body
 
 
@@ -48,7 +49,6 @@ def _timm_model(settings: EncoderSettings, channels: int) -> nn.Module:
     body: Any = timm.create_model(settings.name, **options)
     if architecture.startswith("vgg"):
         body.pre_logits = nn.Identity()  # 120 million weights of ImageNet's head, which nothing here uses.
-    speed_up_small_maps(body)
     return body
 
 

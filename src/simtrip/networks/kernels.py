@@ -1,6 +1,7 @@
-"""A convolution that trains faster on the tiny maps that small views end in."""
+"""Other ways to compute the same layers, for where PyTorch's own kernels train slowly on a CPU."""
 
 from itertools import product
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -23,10 +24,17 @@ class SmallMapConv(nn.Conv2d):
         return functional.linear(torch.cat(taps, 3), weights, self.bias).permute(0, 3, 1, 2)
 
 
-def speed_up_small_maps(body: nn.Module) -> None:
-    """Changes the class of each plain 3 × 3 convolution, and so no weight or name."""
+def use_quick_kernels(body: nn.Module) -> None:
+    """Changes no weight and no name."""
     for layer in body.modules():
         if type(layer) is nn.Conv2d and layer.stride in ((1, 1), (2, 2)):
             shape = (layer.kernel_size, layer.padding, layer.dilation, layer.groups, layer.padding_mode)
             if shape == ((3, 3), (1, 1), (1, 1), 1, "zeros"):
                 layer.__class__ = SmallMapConv
+        elif getattr(layer, "fused_attn", False):
+            layer.register_forward_pre_hook(_choose_attention)
+
+
+def _choose_attention(attention: Any, _: object) -> None:
+    """On a CPU, fused attention takes two to four times as long to train as timm's plain products."""
+    attention.fused_attn = not (attention.training and torch.is_autocast_enabled("cpu"))
