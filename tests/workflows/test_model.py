@@ -92,3 +92,18 @@ def test_a_run_of_format_1_still_opens(tmp_path):
     assert simtrip.fit(images, labels, from_run=run, recipe=run / "recipe.toml", out=tmp_path).classes == sorted(
         set(labels)
     )
+
+
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError("CUDA"), RuntimeError("MPS backend out of memory")])
+def test_a_lack_of_memory_is_one_message_in_training_and_in_prediction(error, toy, toy_run, tmp_path, monkeypatch):
+    def fail(*_):
+        raise error
+
+    model = simtrip.load(toy_run)
+    monkeypatch.setattr("simtrip.networks.encoder.Encoder.forward", fail)
+    with pytest.raises(simtrip.UserError, match="Close other programs"):
+        model.predict(toy / "test")
+    monkeypatch.undo()
+    monkeypatch.setattr("simtrip.training.pretraining.Pretraining.forward", fail)
+    with pytest.raises(simtrip.UserError, match=r"Lower pretrain\.batch"):
+        simtrip.pretrain(toy / "train", out=tmp_path / "run", settings=QUICK)

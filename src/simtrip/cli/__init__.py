@@ -1,5 +1,7 @@
 """The command line: parse, call a workflow, show the result. Workflows are imported only when a command runs."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -13,6 +15,9 @@ for module in ("training", "using", "preparing", "exploring", "comparing", "serv
 
 
 def main() -> None:
+    # Full collections walk PyTorch's million objects again and again, during its import and at exit.
+    gc.set_threshold(2000, 10, 300)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

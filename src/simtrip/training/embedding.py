@@ -13,7 +13,7 @@ from simtrip.files import replacing
 from simtrip.networks.encoder import Encoder
 from simtrip.progress import stage
 from simtrip.training.feed import Feed
-from simtrip.training.hardware import Hardware
+from simtrip.training.hardware import Hardware, explaining_lack_of_memory
 
 BLOCK = 1024
 """Images are kept this many at a time, so that an interruption loses little."""
@@ -24,6 +24,7 @@ def inference_batch(size: int, hardware: Hardware) -> int:
     return max(1, min(512, (2**19 if hardware.device.type == "cpu" else 2**23) // size**2))
 
 
+@explaining_lack_of_memory()
 def embed(encoder: Encoder, feed: Feed, name: str = "Embedding") -> np.ndarray:
     """`[images, width]`."""
     hardware, count = feed.hardware, len(feed.pixels)

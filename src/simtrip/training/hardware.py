@@ -3,6 +3,8 @@
 import ctypes
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
@@ -53,6 +55,18 @@ def find_hardware(device: str = "auto") -> Hardware:
         torch.backends.cudnn.benchmark = True
         return Hardware(chosen, torch.bfloat16 if torch.cuda.get_device_capability()[0] >= 8 else torch.float16)
     return Hardware(chosen, torch.bfloat16 if chosen.type == "cpu" and _has_bfloat16() else torch.float32)
+
+
+@contextmanager
+def explaining_lack_of_memory(remedy: str = "Close other programs, or use --device cpu.") -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        # Only CUDA has an exception of its own. Apple's GPU and the CPU say so in a RuntimeError.
+        said = any(words in str(error) for words in ("out of memory", "can't allocate memory", "not enough memory"))
+        if said or isinstance(error, torch.OutOfMemoryError | MemoryError):
+            raise UserError(f"The device ran out of memory. {remedy}") from None
+        raise
 
 
 def _has_bfloat16() -> bool:

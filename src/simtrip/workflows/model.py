@@ -17,7 +17,7 @@ from simtrip.model.predictor import Predictor
 from simtrip.model.storage import load_predictor
 from simtrip.progress import log, stage
 from simtrip.training.embedding import inference_batch
-from simtrip.training.hardware import Hardware, find_hardware
+from simtrip.training.hardware import Hardware, explaining_lack_of_memory, find_hardware
 from simtrip.workflows.predictions import Predictions
 
 
@@ -36,6 +36,7 @@ class Model:
         """The run's `metrics.json`."""
         return dict(json.loads((self.run / "metrics.json").read_text(encoding="utf-8")))
 
+    @explaining_lack_of_memory()
     def predict(self, images: Any) -> Predictions:
         """`images` are files, folders, PIL images, arrays or bytes. An unreadable one keeps its row, with no label."""
         samples = as_samples(images)

@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import torch
 from filelock import FileLock, Timeout
 
 from simtrip.errors import UserError, some
@@ -15,6 +14,7 @@ from simtrip.files import replacing, write_text
 from simtrip.progress import log
 from simtrip.recipes.loading import as_toml, flatten, load_recipe
 from simtrip.recipes.settings import Recipe
+from simtrip.training.hardware import explaining_lack_of_memory
 from simtrip.training.ranks import rank
 
 RECIPE, METRICS = "recipe.toml", "metrics.json"
@@ -25,6 +25,7 @@ FILES = (
     "report.html",
     METRICS,  # Last, because it marks the run as finished.
 )
+SMALLER_BATCH = "Lower pretrain.batch or classifier.batch with --set, and add --overwrite."
 
 
 class Digests(NamedTuple):
@@ -114,15 +115,11 @@ def open_run(out: str | Path, overwrite: bool) -> Iterator[RunFolder]:
     is_new, lock = not run.out.exists(), FileLock(run.out / ".lock", timeout=0)
     run.out.mkdir(parents=True, exist_ok=True)
     try:
-        with nullcontext() if rank() else lock:
+        with nullcontext() if rank() else lock, explaining_lack_of_memory(SMALLER_BATCH):
             yield run
     except Timeout:
         is_new = False
         raise UserError(f"Another command is writing {out}. Wait for it, or choose another --out.") from None
-    except (torch.OutOfMemoryError, MemoryError):
-        raise UserError(
-            "The device ran out of memory. Lower pretrain.batch or classifier.batch with --set, and add --overwrite."
-        ) from None
     finally:
         if is_new and not rank() and {file.name for file in run.out.iterdir()} <= {".lock"}:
             shutil.rmtree(run.out)  # Refused input leaves nothing behind.
