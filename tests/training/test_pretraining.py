@@ -93,6 +93,12 @@ def test_views_respect_an_up_only_where_there_is_one():
     assert (free.rotation, upright.rotation, upright.horizontal_flip) == (180, 15, 0.5)
 
 
+def test_a_scale_bar_gives_no_up():
+    task, marked = task_of(), np.array(blobs(20, size=32)[0])
+    marked[:, -4:, -12:] = 255
+    assert respect_orientation(task.recipe.views, task.encoder, feed_of(list(marked))).rotation == 180
+
+
 @pytest.mark.gpu
 def test_a_gpu_step_never_waits_for_the_host(monkeypatch):
     task, feed = task_of(pretrain__steps=40), feed_of(device="cuda")

@@ -12,14 +12,18 @@ SAMPLE = 256
 RECOGNISED = 0.9
 """The share of flipped images that must be told from their originals."""
 GENTLE_ROTATION = 15
+MARGIN = 1 / 8
+"""The border is left out, where a scale bar or a caption would give any image an "up"."""
 
 
 def respect_orientation(views: ViewSettings, encoder: Encoder, feed: Feed) -> ViewSettings:
     """`views` without the flips that can be recognised. If upside down can be, rotations stay small too."""
     rows = np.sort(np.random.default_rng(0).permutation(len(feed.pixels))[:SAMPLE])
+    inner = slice(border := int(MARGIN * feed.pixels.size), feed.pixels.size - border)
     encoder.to(feed.hardware.device).eval()
     with torch.no_grad(), feed.hardware.autocast():
-        batches = [encoder.resize(feed.whole(part)) for part in np.array_split(rows, 1 + len(rows) // 32)]
+        parts = np.array_split(rows, 1 + len(rows) // 32)
+        batches = [encoder.resize(feed.whole(part)[..., inner, inner]) for part in parts]
         plain, upside_down, mirrored = (
             torch.cat([encoder(batch.flip(axes)) for batch in batches]).cpu() for axes in ([], [2], [3])
         )
