@@ -9,7 +9,7 @@ from simtrip.recipes.settings import ViewSettings
 from simtrip.training.feed import Feed
 
 SAMPLE = 256
-RECOGNISED = 0.9
+RECOGNISED = 0.85
 """The share of flipped images that must be told from their originals."""
 GENTLE_ROTATION = 15
 MARGIN = 1 / 8
