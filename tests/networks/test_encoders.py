@@ -94,6 +94,20 @@ def test_the_convolution_for_small_maps_equals_pytorchs_in_value_and_gradient(ro
     torch.testing.assert_close(*gradients, atol=0.1, rtol=0.02)
 
 
+@pytest.mark.parametrize("side", range(2, 12))
+def test_winograds_convolution_equals_pytorchs_in_value_and_gradient(side):
+    torch.manual_seed(0)
+    plain = torch.nn.Conv2d(128, 6, 3, padding=1, bias=False)
+    use_quick_kernels(quick := copy.deepcopy(plain))
+    maps = torch.randn(64, 128, side, side, requires_grad=True)
+    output, expected = quick(maps), plain(maps)
+    assert "Convolution" not in output.grad_fn.name()
+    torch.testing.assert_close(output, expected, atol=1e-4, rtol=0)
+    slope = torch.randn_like(expected) / side
+    gradients = [torch.autograd.grad(y, [maps, c.weight], slope) for y, c in ((output, quick), (expected, plain))]
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=0)
+
+
 def test_attention_gives_the_same_features_in_training_as_when_fused():
     network, pixels = encoder("ltrans"), 255 * torch.rand(2, 3, 64, 64)
     with torch.autocast("cpu"):

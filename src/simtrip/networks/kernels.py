@@ -7,17 +7,29 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-LARGEST_SIDE = 3
+from simtrip.networks import winograd
+
+LARGEST_UNFOLDED = 3
+"""Up to 3 × 3 outputs, oneDNN's bfloat16 kernel takes twice as long as a matrix product."""
+FEWEST_POSITIONS = 256
+"""With fewer in a batch, transforming the weights costs more than Winograd's way saves."""
 
 
 class SmallMapConv(nn.Conv2d):
-    """One matrix product over unfolded patches. Up to 3 × 3 outputs, oneDNN's bfloat16 kernel takes twice as long."""
+    """A padded 3 × 3 convolution that trains through matrix products where its maps are small."""
 
     def forward(self, input: Tensor) -> Tensor:
-        (rows, columns), stride = input.shape[2:], self.stride[0]
-        reduced_on_cpu = self.training and input.is_cpu and input.dtype == torch.bfloat16
-        if not reduced_on_cpu or max(rows, columns) > LARGEST_SIDE * stride:
+        if not (self.training and input.is_cpu):
             return super().forward(input)
+        (count, channels, rows, columns), stride = input.shape, self.stride[0]
+        if input.dtype == torch.bfloat16 and max(rows, columns) <= LARGEST_UNFOLDED * stride:
+            return self._unfolded(input)
+        plain = input.dtype == torch.float32 and not torch.is_autocast_enabled("cpu") and self.bias is None
+        small = stride == 1 and rows == columns > 1 and FEWEST_POSITIONS / count <= rows * columns <= channels
+        return winograd.convolve(input, self.weight) if plain and small else super().forward(input)
+
+    def _unfolded(self, input: Tensor) -> Tensor:
+        (rows, columns), stride = input.shape[2:], self.stride[0]
         padded = functional.pad(input.permute(0, 2, 3, 1), (0, 0, 1, 1, 1, 1))
         taps = [padded[:, i : i + rows : stride, j : j + columns : stride] for i, j in product(range(3), repeat=2)]
         weights = self.weight.permute(0, 2, 3, 1).flatten(1)
