@@ -10,6 +10,7 @@ import time
 import numpy as np
 
 from simtrip.classify.labels import UNLABELLED, Labels
+from simtrip.classify.probe import RIDGE, ridge
 from simtrip.classify.propagation import Graph, guess
 from simtrip.measures.neighbors import nearest
 
@@ -28,7 +29,8 @@ features /= np.sqrt(np.einsum("ij,ij->i", features, features))[:, None]
 start = time.perf_counter()
 graph = Graph(features)
 searched = time.perf_counter()
-guesses = guess(graph, np.zeros((len(y), 10), np.float32), Labels(np.where(rows < 1000, y, UNLABELLED), rows, 10))
+logits = ridge(features[:1000], y[:1000], 10, np.ones(1000), RIDGE)(features)
+guesses = guess(graph, logits, Labels(np.where(rows < 1000, y, UNLABELLED), rows, 10))
 print(f"search {searched - start:.0f} s, propagation {time.perf_counter() - searched:.0f} s")
 print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB")
 true = nearest(features[:200], features, 11)[1][:, 1:]
