@@ -1,5 +1,6 @@
 """The contenders of speed.py. Each runs in a process of its own, so that none gains from another's tuning."""
 
+import gc
 import os
 import time
 from itertools import islice
@@ -12,7 +13,7 @@ from torch import nn
 
 os.environ["LIGHTLY_DID_VERSION_CHECK"] = "True"
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-WARM_UP = 2 if DEVICE == "cpu" else 20
+WARM_UP = 2 if DEVICE == "cpu" else 16
 
 
 def now() -> float:
@@ -46,21 +47,28 @@ def simtrip_training(images: Path, name: str, size: int, batch: int, steps: int,
     from simtrip.training.hardware import find_hardware
     from simtrip.training.loop import build_optimiser
     from simtrip.training.pretraining import Pretraining
+    from simtrip.training.replay import Replayed
     from simtrip.workflows.images import read_images
 
+    torch.backends.cudnn.benchmark = bare
     recipe, hardware = recipe_for(name, size, batch, steps), find_hardware()
     task = Pretraining(Encoder(recipe.encoder), recipe).to(hardware.device).train()
     if bare:
         optimiser = build_optimiser(task, recipe.pretrain)
         views = torch.rand(recipe.views.count * batch, size, size, 3, device=hardware.device).permute(0, 3, 1, 2)
 
-        def step(_):
+        def gradients():
+            optimiser.zero_grad()
             with hardware.autocast():
                 features = task.encoder.body.forward_features(views).mean((2, 3))
                 loss = task.method(features.chunk(recipe.views.count))[0]
             loss.backward()
+
+        work = Replayed(gradients) if DEVICE == "cuda" else gradients
+
+        def step(_):
+            work()
             optimiser.step()
-            optimiser.zero_grad()
 
         return steps_a_second(step, iter(range(WARM_UP + steps)), steps)
     feed, times = read_images(as_samples(images), Preprocessing(), size, hardware).feed, []
@@ -83,6 +91,7 @@ def lightly_training(images: Path, name: str, size: int, batch: int, steps: int,
     from lightly.transforms import SimCLRViewTransform
     from lightly.transforms.multi_view_transform import MultiViewTransform
 
+    torch.backends.cudnn.benchmark = tuned
     recipe = recipe_for(name, size, batch, steps)
     views, width = recipe.views, recipe.pretrain.projection[-1]
     view = SimCLRViewTransform(
@@ -145,3 +154,11 @@ def simtrip_inference(images: Path, run: Path, command: str) -> float:
     start = now()
     model.predict(images) if command == "predict" else simtrip.embed(images, from_run=run)
     return len(list(images.iterdir())) / (now() - start)
+
+
+def released(contender) -> float:
+    """Runs it, then frees the GPU's memory for the other process."""
+    speed = contender()
+    gc.collect()
+    torch.cuda.empty_cache()
+    return speed

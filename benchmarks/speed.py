@@ -38,7 +38,7 @@ def race(contenders: dict[str, partial], rounds: int, processes: dict) -> dict[s
     speeds = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, contender in contenders.items():
-            speeds[name].append(processes[name.split()[0]].submit(contender).result())
+            speeds[name].append(processes[name.split()[0]].submit(peers.released, contender).result())
     return {name: median(values) for name, values in speeds.items()}
 
 
@@ -46,12 +46,12 @@ def training(images: Path, rounds: int, processes: dict) -> None:
     on_cpu = peers.DEVICE == "cpu"
     plans = [("simsiam-tutorial", 256, 32, 4), ("simsiam-tutorial", 96, 64, 8)]
     if not on_cpu:
-        plans = [("simsiam-tutorial", 256, 128, 60), ("simsiam-tutorial", 96, 256, 60), ("simtrip-paper", 256, 256, 20)]
+        plans = [("simsiam-tutorial", 256, 128, 48), ("simsiam-tutorial", 96, 256, 48), ("simtrip-paper", 256, 256, 32)]
     for plan in plans:
         lightly, own = partial(peers.lightly_training, images, *plan), partial(peers.simtrip_training, images, *plan)
         contenders = {"simtrip": own, "simtrip bare": partial(own, bare=True)}
         contenders["peer tutorial"] = partial(lightly, tuned=False, workers=min(8, os.cpu_count()))
-        for workers in (0, os.cpu_count()) if on_cpu else (os.cpu_count() // 2, os.cpu_count()):
+        for workers in (0, os.cpu_count()) if on_cpu else [os.cpu_count()]:
             contenders[f"peer tuned {workers}"] = partial(lightly, tuned=True, workers=workers)
         speed = race(contenders, rounds, processes)
         tuned = max(value for name, value in speed.items() if "tuned" in name)

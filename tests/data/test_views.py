@@ -58,9 +58,10 @@ def test_gamma_and_clahe_change_the_levels_as_named():
 @pytest.mark.parametrize("channels", [3, 6])
 @pytest.mark.parametrize("recipe", ["default", "simtrip-paper", "ukssl", "simsiam-tutorial"])
 def test_opencv_and_the_batched_path_give_the_same_pixels(recipe, channels, device):
-    images = smooth_images(24, channels=channels)
+    images = smooth_images(12, channels=channels)
     plan = plan_of(load_recipe(recipe).views.but(size=32, gamma=0.5), 24, channels)
-    difference = (render(images, plan) - render_batch(torch.from_numpy(images).to(device), plan).cpu()).abs()
+    batched = render_batch(torch.from_numpy(images).to(device), plan).float().cpu()
+    difference = (render([*images, *images], plan) - batched).abs()
     assert difference.mean() < 0.6
     assert difference.quantile(0.999) < 3
 

@@ -105,7 +105,7 @@ def test_a_gpu_step_never_waits_for_the_host(monkeypatch):
     task.run(feed)
 
     def rate_while_watching(step, steps, settings):
-        torch.cuda.set_sync_debug_mode("error" if 2 < step < steps - 1 else "default")
+        torch.cuda.set_sync_debug_mode("error" if 5 < step < steps - 1 else "default")
         return settings.rate
 
     monkeypatch.setattr(loop, "rate_at", rate_while_watching)

@@ -1,6 +1,7 @@
 """Renders views from uint8 pixels: one at a time with OpenCV, or as one batch of tensor operations."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import cv2
 import numpy as np
@@ -60,19 +61,19 @@ def render(images: Sequence[np.ndarray], plan: ViewPlan) -> Tensor:
 
 
 def render_batch(images: Tensor, plan: ViewPlan) -> Tensor:
-    """What `render` gives, but for CLAHE, as floats, on the device of uint8 `[views, side, side, channels]`."""
-    count, channels = len(images), images.shape[3]
+    """What `render` gives, but for CLAHE, in float16, on the device of uint8 `[images, side, side, channels]`.
+
+    A plan with more views than there are images goes through the images again.
+    """
     warp, colour, lift, gamma, sigma = (
         to_device(torch.as_tensor(values, dtype=torch.float32), images.device)
         for values in (plan.warp, plan.colour, plan.lift, plan.gamma, plan.blur)
     )
-    grid = functional.affine_grid(warp, [count, channels, plan.size, plan.size], align_corners=False)
-    views = images.permute(0, 3, 1, 2).float()
-    views = functional.grid_sample(views, grid, padding_mode="reflection", align_corners=False)
-    offset = lift * views[:, :, ::MEAN_STRIDE, ::MEAN_STRIDE].mean((1, 2, 3))
-    views = torch.baddbmm(offset.view(-1, 1, 1), colour, views.flatten(2)).view_as(views).clamp_(0, 255)
+    views = _warped(images, warp, plan.size)
+    offset = lift * views[:, :, ::MEAN_STRIDE, ::MEAN_STRIDE].mean((1, 2, 3), dtype=torch.float32)
+    views = torch.baddbmm(offset.half().view(-1, 1, 1), colour.half(), views.flatten(2)).view_as(views).clamp_(0, 255)
     if (plan.gamma != 1).any():
-        views = 255 * (views / 255) ** gamma.view(-1, 1, 1, 1)
+        views = (255 * (views / 255) ** gamma.view(-1, 1, 1, 1)).half()
     if plan.blur.any():
         views = _blurred(views, sigma, blur_radius(plan.blur.max()))
     return views.contiguous(memory_format=torch.channels_last)
@@ -92,12 +93,20 @@ def _equalised(view: np.ndarray) -> np.ndarray:
     return np.clip(view + change[..., None], 0, 255).astype(np.uint8)
 
 
+def _warped(images: Tensor, warp: Tensor, size: int) -> Tensor:
+    centres = torch.linspace(1 / size - 1, 1 - 1 / size, size, device=images.device)
+    across, down, shift = warp[:, None, None].unbind(-1)
+    grids = (across * centres[:, None] + shift + down * centres[:, None, None]).split(len(images))
+    planes = images.permute(0, 3, 1, 2).to(torch.float32, memory_format=torch.contiguous_format)
+    sample = partial(functional.grid_sample, planes, padding_mode="reflection", align_corners=False)
+    return torch.cat([sample(grid).half() for grid in grids])
+
+
 def _blurred(views: Tensor, sigma: Tensor, radius: int) -> Tensor:
-    """A separable Gaussian with a sigma of its own for each view."""
-    offsets = torch.arange(-radius, radius + 1, device=views.device)
+    """A Gaussian with a sigma of its own for each view, as products with a banded matrix, which suit a GPU."""
+    size, device = views.shape[-1], views.device
+    offsets = torch.arange(-radius, radius + 1, device=device)
     kernels = (-0.5 * (offsets / sigma.clamp(min=1e-3)[:, None]) ** 2).softmax(1)
-    kernels = kernels.repeat_interleave(views.shape[1], dim=0)[:, None, None, :]
-    planes = functional.pad(views, [radius] * 4, mode="replicate").flatten(0, 1)[None]
-    for kernel in (kernels, kernels.transpose(2, 3)):
-        planes = functional.conv2d(planes, kernel, groups=len(kernels))
-    return planes.reshape(views.shape)
+    shifts = torch.eye(size, device=device)[(torch.arange(size, device=device) + offsets[:, None]).clamp(0, size - 1)]
+    bands = torch.tensordot(kernels.half(), shifts.half(), 1)
+    return bands[:, None] @ (views.flatten(1, 2) @ bands.mT).view_as(views)

@@ -35,7 +35,7 @@ class Feed:
         plan = draw_views(settings, count * len(rows), self.pixels.channels, rng)
         if self.hardware.device.type == "cpu" or settings.clahe:
             return to_device(render([self.pixels[row] for row in rows] * count, plan), self.hardware.device)
-        return render_batch(self.whole(rows).permute(0, 2, 3, 1).repeat(count, 1, 1, 1), plan)
+        return render_batch(self.whole(rows).permute(0, 2, 3, 1), plan)
 
     def in_order(self, batch: int) -> Iterator[Tensor]:
         for start in range(0, len(self.pixels), batch):

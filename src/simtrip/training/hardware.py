@@ -52,7 +52,6 @@ def find_hardware(device: str = "auto") -> Hardware:
     chosen = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if name == "cuda" else name)
     if chosen.type == "cuda":
         torch.cuda.set_device(chosen)
-        torch.backends.cudnn.benchmark = True
         return Hardware(chosen, torch.bfloat16 if torch.cuda.get_device_capability()[0] >= 8 else torch.float16)
     return Hardware(chosen, torch.bfloat16 if chosen.type == "cpu" and _has_bfloat16() else torch.float32)
 
@@ -67,6 +66,16 @@ def explaining_lack_of_memory(remedy: str = "Close other programs, or use --devi
         if said or isinstance(error, torch.OutOfMemoryError | MemoryError):
             raise UserError(f"The device ran out of memory. {remedy}") from None
         raise
+
+
+@contextmanager
+def tuned_kernels() -> Iterator[None]:
+    """cuDNN tries its kernels anew on every shape, which only a shape that is used for many steps repays."""
+    before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.benchmark = before
 
 
 def _has_bfloat16() -> bool:

@@ -17,8 +17,9 @@ from simtrip.progress import stage
 from simtrip.recipes.settings import TrainingSettings
 from simtrip.training.checkpoint import load_checkpoint, save_checkpoint
 from simtrip.training.collapse import SMOOTHING, collapse_level
-from simtrip.training.hardware import Hardware
+from simtrip.training.hardware import Hardware, tuned_kernels
 from simtrip.training.ranks import rank, world_size
+from simtrip.training.replay import Replayed, Work
 
 Batches = Callable[[int, np.random.Generator], tuple[Tensor, ...]]
 """From a step and its random numbers to a task's arguments."""
@@ -39,10 +40,12 @@ def train(
     seed: int,
     name: str,
     checkpoint: Path | None = None,
+    replay: bool = True,
 ) -> np.ndarray:
     """Trains `task`, which returns a loss and the outputs to watch. Gives each step's loss and collapse level.
 
     All randomness follows from the seed and the step, so a run that resumes from `checkpoint` ends as an unbroken one.
+    With `replay`, a lone CUDA device runs the Python in `task` for the first few steps only.
     """
     device = hardware.device
     start_training(task.to(device))
@@ -59,22 +62,25 @@ def train(
     if device.type == "cuda" and steps - done >= COMPILE_FROM_STEPS and has_triton():
         forward = torch.compile(forward)
 
+    def gradients(*inputs: Tensor) -> tuple[Tensor, ...]:
+        optimiser.zero_grad()
+        with hardware.autocast():
+            loss, outputs = forward(*inputs)
+        scaler.scale(loss).backward()
+        return loss.detach(), collapse_level(outputs)
+
+    work: Work = Replayed(gradients) if replay and device.type == "cuda" and world_size() == 1 else gradients
     saved_at = time.monotonic()
-    with stage(name, steps - done) as advance:
+    with stage(name, steps - done) as advance, tuned_kernels():
         for step in range(done, steps):
             rng = np.random.default_rng([seed, step, rank()])
             torch.manual_seed(rng.integers(2**62))
             optimiser.param_groups[0]["lr"] = rate_at(step, steps, settings)
-            inputs = batches(step, rng)
-            with hardware.autocast():
-                loss, outputs = forward(*inputs)
-            scaler.scale(loss).backward()
+            loss, level = work(*batches(step, rng))
             scaler.step(optimiser)
             scaler.update()
-            optimiser.zero_grad()
 
-            level = collapse_level(outputs)
-            history[step, 0] = loss.detach()
+            history[step, 0] = loss
             history[step, 1] = level.lerp(history[step - 1, 1], SMOOTHING) if step else level
             if (step + 1) % STEPS_BETWEEN_LOOKS[device.type] and step + 1 < steps:
                 continue
@@ -85,7 +91,7 @@ def train(
                 saved_at = time.monotonic()
     if checkpoint and rank() == 0:
         save_checkpoint(checkpoint, task, optimiser, scaler, history)
-    task.eval()
+    task.eval().zero_grad()
     return history.cpu().numpy()
 
 

@@ -55,4 +55,5 @@ class Pretraining(nn.Module):
             seed=seed,
             name="Pretraining",
             checkpoint=checkpoint,
+            replay=not settings.chunk,  # Recomputing saves the random state, which cannot be recorded.
         )
