@@ -66,12 +66,11 @@ def _pixels(image: Image.Image) -> np.ndarray:
 
 def _deep_pixels(file: BinaryIO, image: Image.Image) -> np.ndarray | None:
     """The pixels of a file that Pillow might cut to 8 bits."""
+    file.seek(0)
+    deep_png = image.format == "PNG" and file.read(PNG_DEPTH_AT + 1)[-1] == 16
+    if not (deep_png or (image.format == "JPEG2000" and image.mode in ("I;16", "LA", "RGB", "RGBA"))):
+        return None
     import imagecodecs
 
     file.seek(0)
-    if image.format == "PNG" and file.read(PNG_DEPTH_AT + 1)[-1] == 16:
-        file.seek(0)
-        return imagecodecs.png_decode(file.read())
-    if image.format == "JPEG2000" and image.mode in ("I;16", "LA", "RGB", "RGBA"):
-        return imagecodecs.jpeg2k_decode(file.read())
-    return None
+    return (imagecodecs.png_decode if deep_png else imagecodecs.jpeg2k_decode)(file.read())
