@@ -34,7 +34,7 @@ def read_tensors(file: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
             tensors = {name: opened.get_tensor(name).clone() for name in opened.keys()}  # noqa: SIM118
         if checksum(tensors, header["about"]) != header["checksum"]:
             raise damaged
-    except (SafetensorError, KeyError, json.JSONDecodeError):
+    except SafetensorError, KeyError, json.JSONDecodeError:
         raise damaged from None
     return tensors, header["about"]
 

@@ -50,7 +50,7 @@ def test_figures_equal_those_of_scikit_learn():
     expected = figures(y, probabilities)
     assert {name: metrics[name] for name in expected} == pytest.approx(expected)
     assert metrics["confusion"] == reference.confusion_matrix(y, guess).tolist()
-    for c, row in enumerate(zip(*reference.precision_recall_fscore_support(y, guess), strict=True)):
+    for c, row in enumerate(zip(*reference.precision_recall_fscore_support(y, guess, average=None), strict=True)):
         own = metrics["per_class"][CLASSES[c]]
         assert [own[name] for name in ["precision", "recall", "f1", "count"]] == pytest.approx(row)
         assert own["specificity"] == pytest.approx(reference.recall_score(y != c, guess != c))

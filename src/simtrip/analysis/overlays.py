@@ -42,7 +42,7 @@ def find_overlay(images: np.ndarray, y: np.ndarray) -> Overlay | None:
     # A mark's fainter pixels are taken with it, or the crop would leave some that still tell.
     faint = evidence > 0.7
     regions = ndimage.label(ndimage.maximum_filter(faint, 2 * REACH + 1))[0] * faint
-    subject = np.append(regions[DEEPEST:-DEEPEST, DEEPEST:-DEEPEST], 0)
+    subject = np.union1d(regions[DEEPEST:-DEEPEST, DEEPEST:-DEEPEST], [0])
     mark = np.isin(regions, np.setdiff1d(regions[evidence > 1], subject))
     if not mark.any() or (crop := _crop_without(ndimage.maximum_filter(mark, 3))) is None:
         return None

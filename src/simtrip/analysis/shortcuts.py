@@ -82,7 +82,7 @@ def _trial(labels: Sequence[str | None], units: np.ndarray) -> _Trial | None:
     """One random row for each unit and label, since a patient's many images are one piece of evidence."""
     units = np.asarray(units)
     by_class: dict[str, dict[object, int]] = {}
-    for row in np.random.default_rng(0).permutation(len(labels)):
+    for row in np.random.default_rng(0).permutation(len(labels)).tolist():
         if (label := labels[row]) is not None:
             by_class.setdefault(str(label), {}).setdefault(units[row], row)
     classes = sorted(label for label, rows in by_class.items() if len(rows) >= FEWEST_IN_CLASS)

@@ -36,7 +36,7 @@ class Scored:
     card: Card
 
     @classmethod
-    def of(cls, cases: Sequence[Case], card: Card) -> "Scored":
+    def of(cls, cases: Sequence[Case], card: Card) -> Scored:
         return cls(_answered(cases, card, False), _answered(_pooled(cases, card), card, True), card)
 
     @property
@@ -54,7 +54,7 @@ class Scored:
             return of_groups and of_groups | {"counted": "groups"}
         return of_images and of_images | {"counted": "images", "by_group": of_groups}
 
-    def against(self, other: "Scored") -> dict[str, Any] | None:
+    def against(self, other: Scored) -> dict[str, Any] | None:
         """The paired difference in accuracy, on the cases that count."""
         pairs = [(own, theirs) for own, theirs in zip(self.leading, other.leading, strict=True) if not own.left_out]
         if not pairs:

@@ -29,7 +29,7 @@ class Labels:
     def unlabelled(self) -> np.ndarray:
         return np.flatnonzero(self.y == UNLABELLED)
 
-    def without(self, rows: np.ndarray) -> "Labels":
+    def without(self, rows: np.ndarray) -> Labels:
         """As if the units of `rows` were new patients."""
         return replace(self, y=np.where(np.isin(self.units, self.units[rows]), WITHHELD, self.y))
 

@@ -58,4 +58,5 @@ class Selector:
 
     def _likeness(self, rows: np.ndarray) -> torch.Tensor:
         """`[rows, sample]`: a Gaussian kernel of the distance."""
-        return (self.features[rows] @ self.features[self.sample].T).sub_(1).mul_(SHARPNESS).exp_()
+        asked, sample = (self.features[torch.as_tensor(part)] for part in (rows, self.sample))
+        return (asked @ sample.T).sub_(1).mul_(SHARPNESS).exp_()

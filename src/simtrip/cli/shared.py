@@ -3,15 +3,13 @@
 import shlex
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from simtrip import __version__
 from simtrip.errors import UserError
-
-Item = TypeVar("Item")
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -73,7 +71,7 @@ def simtrip(
     """Image classifiers from a few labels and many unlabelled images. Try `simtrip demo`."""
 
 
-def listed(text: str | None, kind: Callable[[str], Item], option: str) -> list[Item] | None:
+def listed[Item](text: str | None, kind: Callable[[str], Item], option: str) -> list[Item] | None:
     """The comma-separated values of an option."""
     try:
         return None if text is None else [kind(part.strip()) for part in text.split(",")]

@@ -11,7 +11,7 @@ from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi, get_d
 
 from simtrip.data.picture import Picture, Unreadable, check_size, middle, without_no_data
 
-PLUGINS = ("pylibjpeg", "libjpeg", "openjpeg", "jpeg_ls")
+PLUGINS = ("pylibjpeg", "libjpeg", "openjpeg")
 
 
 def read_patient_id(path: Path) -> str | None:

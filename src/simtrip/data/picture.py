@@ -38,7 +38,7 @@ class Picture:
     def bands(self) -> int:
         return self.pixels.shape[2]
 
-    def as_ordinary(self) -> "Picture":
+    def as_ordinary(self) -> Picture:
         """The grey or colour reading of a doubtful picture, if it has one."""
         if self.doubt == "pages":
             return replace(self, pixels=self.pixels[..., [middle(self.bands)]], frames=self.bands, doubt=None)

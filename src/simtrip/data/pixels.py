@@ -52,7 +52,7 @@ class Pixels:
     _digests: np.ndarray | None = None
 
     @classmethod
-    def from_array(cls, array: np.ndarray) -> "Pixels":
+    def from_array(cls, array: np.ndarray) -> Pixels:
         if array.dtype != np.uint8 or array.ndim != 4 or array.shape[1] != array.shape[2]:
             raise ValueError(f"Expected uint8 [images, size, size, channels], not {array.dtype} {array.shape}")
         rows = np.arange(len(array))
@@ -69,7 +69,7 @@ class Pixels:
     def __iter__(self) -> Iterator[np.ndarray]:
         return (self[index] for index in range(len(self)))
 
-    def subset(self, rows: Sequence[int] | np.ndarray) -> "Pixels":
+    def subset(self, rows: Sequence[int] | np.ndarray) -> Pixels:
         """The images at `rows`, which are indices or a mask. No pixels are copied."""
         chosen = np.asarray(rows) if len(rows) else np.empty(0, int)
         digests = None if self._digests is None else self._digests[chosen]

@@ -133,7 +133,7 @@ def choose_preprocessing(
 ) -> Preprocessing:
     """The rule for a collection, from a fixed sample of its training images."""
     check_crop(crop)
-    sample = [sources[row] for row in np.random.default_rng(0).permutation(len(sources))[:SAMPLE]]
+    sample = [sources[row] for row in np.random.default_rng(0).permutation(len(sources))[:SAMPLE].tolist()]
     looks = _look_at(sample[:FIRST_LOOK], crop)
     if not looks or any(readings != {3: None} for readings in looks):
         looks += _look_at(sample[FIRST_LOOK:], crop)

@@ -168,12 +168,12 @@ class _Look:
     detail: float
 
     @classmethod
-    def of(cls, frame: np.ndarray) -> "_Look":
+    def of(cls, frame: np.ndarray) -> _Look:
         grey = cv2.resize(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), (256, 256), interpolation=cv2.INTER_AREA)
         thumbnail = cv2.resize(grey, (64, 64), interpolation=cv2.INTER_AREA)
         # High enough for a small field on a black screen, and low enough to miss a line of text.
         brightness = float(np.percentile(thumbnail, 95))
-        return cls(thumbnail, brightness, np.abs(cv2.Laplacian(grey, cv2.CV_32F)).mean() / max(brightness, 1))
+        return cls(thumbnail, brightness, float(np.abs(cv2.Laplacian(grey, cv2.CV_32F)).mean()) / max(brightness, 1))
 
 
 def _faults(looks: Sequence[_Look]) -> Iterator[str | None]:

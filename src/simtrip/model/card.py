@@ -46,7 +46,7 @@ class Card(Settings):
         scores[:, positive] = np.where(probabilities[:, positive] >= threshold, 2, -1)
         return np.asarray(scores.argmax(1))
 
-    def reordered(self, columns: list[int]) -> "Card":
+    def reordered(self, columns: list[int]) -> Card:
         pooling = self.pooling and self.pooling.but(bias=tuple(self.pooling.bias[column] for column in columns))
         return self.but(classes=tuple(self.classes[column] for column in columns), pooling=pooling)
 

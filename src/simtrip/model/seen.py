@@ -30,7 +30,7 @@ class Seen:
     """The row, file and class of each labelled one."""
 
     @classmethod
-    def of(cls, samples: Sequence[Sample], prints: np.ndarray, embeddings: np.ndarray, before: "Seen | None") -> "Seen":
+    def of(cls, samples: Sequence[Sample], prints: np.ndarray, embeddings: np.ndarray, before: Seen | None) -> Seen:
         salt = before.salt if before else secrets.token_hex(16)
         groups = _hashed({sample.group for sample in samples if sample.group}, salt)
         if before:

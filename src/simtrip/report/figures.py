@@ -64,7 +64,7 @@ def scatter(points: np.ndarray, values: Sequence[str | None], title: str) -> Fig
     numbers = np.array([number.get(value or "", -1) for value in values])
     rest = "others, or none" if len(set(filter(None, values))) > DISTINCT else "none"
     handles, labels = [], []
-    for position in np.unique(numbers):
+    for position in np.unique(numbers).tolist():
         own = points[numbers == position]
         colour, marker = GREY if position < 0 else style(position)
         area = np.clip(30_000 / (len(points) if position < 0 else (numbers >= 0).sum()), 2, 36)

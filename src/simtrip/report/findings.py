@@ -38,7 +38,7 @@ def galleries(
         list(dict.fromkeys([*{samples[row].label: row for row in family}.values(), *family]))
         for family in findings.conflicts
     ]
-    kinds = [
+    kinds: list[tuple[str, str, Sequence[Sequence[int]]]] = [
         ("Leaks", "Each test image is a copy of the training image beside it, or is in its group.", leaks),
         ("Copies with different labels", "Correct or remove the wrong ones.", conflicts),
         ("Copies", "They may be resized, recompressed, flipped or rotated.", findings.duplicates),

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from typing import TypeVar
 
 from simtrip.errors import UserError
 from simtrip.progress import duration, log
@@ -11,8 +10,6 @@ from simtrip.recipes.settings import Recipe, TrainingSettings
 from simtrip.training.cost import Job, memory_cost, time_cost
 from simtrip.training.hardware import Hardware
 from simtrip.training.ranks import highest, world_size
-
-Stage = TypeVar("Stage", bound=TrainingSettings)
 
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 TIED = (
@@ -77,7 +74,7 @@ def make_plan(recipe: Recipe, job: Job, hardware: Hardware, budget: float | None
     return planned
 
 
-def _scaled(settings: Stage, factor: float) -> Stage:
+def _scaled[Stage: TrainingSettings](settings: Stage, factor: float) -> Stage:
     factor = max(factor, FEWEST_STEPS / settings.steps if settings.steps else 1e-3)
     return settings.but(steps=round(settings.steps * factor), epochs=round(settings.epochs * factor, 3))
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from fastapi import APIRouter, Request
@@ -20,8 +20,6 @@ from simtrip.web.images import preview
 from simtrip.workflows.labelling.workbench import Workbench
 from simtrip.workflows.model import Model
 from simtrip.workflows.predictions import Prediction, Predictions
-
-Result = TypeVar("Result")
 
 MOST_UPLOADED, MOST_FILES, PICTURE_SIDE = 100 * MEGABYTE, 1000, 448
 FILES = {"type": "array", "items": {"type": "string", "format": "binary"}}
@@ -54,7 +52,7 @@ def routes(bench: Workbench) -> APIRouter:
     router = APIRouter(prefix="/api")
     worker = ThreadPoolExecutor(1)  # One upload is decoded at a time, which bounds memory however many arrive.
 
-    async def answer(request: Request, work: Callable[[Model, Predictions], Result]) -> Result:
+    async def answer[Result](request: Request, work: Callable[[Model, Predictions], Result]) -> Result:
         def predict(samples: list[Sample]) -> Result:
             if not (model := bench.model()):
                 raise UserError("There is no model yet. Train one on the Label page, or start with a RUN.")

@@ -25,5 +25,5 @@ def demo(out: str | Path = "runs/demo", **options: Any) -> Model:
     def sample(row: int, known: bool) -> Sample:
         return Sample(images[row], f"digit-{row}", str(digits.target[row]) if known else None)
 
-    training = [sample(row, row in labelled) for row in train]
-    return fit(training, test=[sample(row, True) for row in test], out=out, settings=BRIEF, **options)
+    training = [sample(row, row in labelled) for row in train.tolist()]
+    return fit(training, test=[sample(row, True) for row in test.tolist()], out=out, settings=BRIEF, **options)

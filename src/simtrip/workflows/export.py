@@ -39,7 +39,7 @@ class _Answers(nn.Module):
 def export(run: str | Path | Model, out: str | Path) -> tuple[Path, Path]:
     """Writes `out`, an `.onnx` file, and the encoder's weights beside it. Returns the two."""
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
-        raise UserError("Export needs ONNX. Install it with: pip install 'simtrip[onnx]'")
+        raise UserError("Export needs ONNX. Install it, under Python 3.14, with: pip install 'simtrip[onnx]'")
     file, source = out_file(out, ".onnx"), run.run if isinstance(run, Model) else Path(run).expanduser()
     predictor = load_predictor(source)
     encoder = load_pretrained(source).encoder if (source / ENCODER).is_file() else predictor.members[0].encoder

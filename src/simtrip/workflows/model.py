@@ -102,7 +102,7 @@ class Model:
         return f"Model({str(self.run)!r}, classes={self.classes})"
 
 
-def load(run: "str | Path | Model", device: str = "auto") -> Model:
+def load(run: str | Path | Model, device: str = "auto") -> Model:
     """The model in a run's folder, or in a `model.safetensors` on its own."""
     if isinstance(run, Model):
         return run

@@ -66,7 +66,7 @@ class Predictions:
         unfamiliar = None if self.unfamiliar is None else bool(self.unfamiliar[row])
         return Prediction(name, label, probabilities[label], probabilities, unfamiliar, None)
 
-    def by_group(self) -> "Predictions":
+    def by_group(self) -> Predictions:
         """One answer a group. It is unfamiliar if most of its images are."""
         rows_of = defaultdict(list)
         for row, sample in enumerate(self.samples):

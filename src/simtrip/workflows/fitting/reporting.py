@@ -148,7 +148,7 @@ def _maps(trained: Trained, outcome: Outcome | None, anonymous: bool) -> Iterato
         points = (points - points.min(0)) / np.maximum(np.ptp(points, axis=0), 1e-12)
         thumbnails = None
         if not outcome and not anonymous:
-            thumbnails = mosaic(points, lambda at: thumbnail(images, _crop(trained), rows[at]), CELLS, CELL)
+            thumbnails = mosaic(points, lambda at: thumbnail(images, _crop(trained), int(rows[at])), CELLS, CELL)
         yield MapView(title, points, classes[rows], labelled[rows], thumbnails)
 
 

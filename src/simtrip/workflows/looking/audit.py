@@ -75,7 +75,7 @@ class Audit:
             "table": self.table and str(self.table),
         }
 
-    def save(self, folder: str | Path) -> "Audit":
+    def save(self, folder: str | Path) -> Audit:
         """Writes the page and the table, and returns this audit with their paths."""
         folder, table = Path(folder).expanduser(), self._table()
         # A table that is there may have been edited since, so it is never replaced by a different one.

@@ -34,7 +34,7 @@ class Neighbors(Tabled):
     def paths(self) -> list[str]:
         return [self.embedded.images.samples[row].name for row in self.rows]
 
-    def _draw(self) -> "Figure":
+    def _draw(self) -> Figure:
         from simtrip.report.figures import sheet
 
         crop, images = self.embedded.preprocessing.crop, self.embedded.images

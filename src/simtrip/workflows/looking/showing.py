@@ -27,7 +27,7 @@ class Drawn(ABC):
     """A result that shows in a notebook, and is saved as PNG, SVG or PDF."""
 
     @abstractmethod
-    def _draw(self) -> "Figure": ...
+    def _draw(self) -> Figure: ...
 
     def save(self, file: str | Path) -> None:
         file = out_file(file, *FIGURES)

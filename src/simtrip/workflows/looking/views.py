@@ -54,7 +54,7 @@ def views(
         drawn = respect_orientation(drawn, starting_encoder(chosen.encoder, rule.channels, chosen.seed), readable.feed)
 
     rng, rows = np.random.default_rng(chosen.seed), []
-    for row in rng.permutation(len(readable.samples))[:IMAGES]:
+    for row in rng.permutation(len(readable.samples))[:IMAGES].tolist():
         made = readable.feed.views(np.array([row]), drawn, rng, VIEWS).permute(0, 2, 3, 1).byte().cpu().numpy()
         original = Tile(thumbnail(readable, rule.crop, row), "image", readable.samples[row].name)
         rows.append([original, *(Tile(as_rgb(view), "view") for view in made)])
