@@ -30,7 +30,7 @@ def galleries(
     family_of = {row: family[0] for family in findings.duplicates for row in family}
     first_in_unit = dict(zip(*np.unique(findings.units, return_index=True), strict=True))
     leaks = [
-        [row, family_of[row] if kind == "copy" else first_in_unit[findings.units[row]]]
+        [row, int(family_of[row] if kind == "copy" else first_in_unit[findings.units[row]])]
         for row, kind in findings.leaks.items()
     ]
     # One of each label first, so that the conflict shows among the few that are drawn.
