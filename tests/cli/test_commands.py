@@ -76,3 +76,10 @@ def test_the_demo_fits_the_digits_and_ends_with_its_report(run, tmp_path, monkey
     code, out, _ = run("demo", "--out", tmp_path)
     assert (code, out.splitlines()[-1]) == (0, f"Report: {tmp_path / 'report.html'}")
     assert json.loads((tmp_path / "metrics.json").read_text())["test"]["accuracy"] > 0.3
+
+
+def test_nothing_follows_an_error_when_the_process_ends(tmp_path):
+    command = [sys.executable, "-m", "simtrip", "predict", tmp_path / "missing", tmp_path]
+    ended = subprocess.run(command, capture_output=True, text=True)
+    assert ended.returncode == 2
+    assert [line.split(":")[0] for line in ended.stderr.splitlines()] == ["Error"]

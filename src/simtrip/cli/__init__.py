@@ -1,6 +1,5 @@
 """The command line: parse, call a workflow, show the result. Workflows are imported only when a command runs."""
 
-import atexit
 import gc
 import io
 import sys
@@ -15,9 +14,8 @@ for module in ("training", "using", "preparing", "exploring", "comparing", "serv
 
 
 def main() -> None:
-    # Full collections walk PyTorch's million objects again and again, during its import and at exit.
+    # Full collections walk PyTorch's million objects again and again during its import.
     gc.set_threshold(2000, 10, 300)
-    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
