@@ -41,7 +41,7 @@ def patients() -> None:
     """Twenty cells each; a positive patient has two of a class that the others lack."""
     for rare in sorted(set(files_of("pbc", "test")["label"])):
         parts = []
-        for part, count in (("train", 60), ("test", 36)):
+        for part, count in (("train", 60), ("test", 32)):
             table, folder = files_of("pbc", part).sample(frac=1, random_state=0), SCRATCH / rare / part
             ill, well = (iter(table["path"][(table["label"] == rare) == wanted]) for wanted in (True, False))
             for number in range(count):
