@@ -107,7 +107,7 @@ def caution_lines(metrics: Figures) -> list[str]:
         lines.append(metrics["site_shortcut"] + remedy)
     lines += left_out_lines(metrics["left_out"].get("test", {}), "Test images")
     if (given := metrics["test_as_given"]) and metrics["left_out"]["test"]:
-        lines.append(f"With them, accuracy is {percent(given)}, which flatters the model.")
+        lines.append(f"With them, accuracy is {percent(given)}, which may flatter the model.")
     if given and given["unknown_classes"]:
         lines.append(f"Test classes that training lacks count as wrong: {some(given['unknown_classes'])}.")
     lines += left_out_lines(metrics["left_out"]["estimate"], "Labels that train but do not grade,")
