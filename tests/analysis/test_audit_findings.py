@@ -7,7 +7,7 @@ from simtrip.analysis.audit import audit
 from simtrip.analysis.oddities import find_outliers, rank_suspects
 from simtrip.data.cache import Loaded, Pixels
 from simtrip.data.sample import Sample
-from simtrip.measures.copies import fingerprints
+from simtrip.measures.copies import copies_within, fingerprints
 
 
 def textures(count, channels=3):
@@ -26,7 +26,7 @@ def run(images, labels=None, groups=None, test=(), features=None):
     rows = zip(images, labels or [None] * count, groups or [None] * count, strict=True)
     samples = [Sample(image, "name", label, group) for image, label, group in rows]
     loaded = Loaded(Pixels.from_array(images), np.arange(count), {}, [], np.full((count, 2), 64), ["PNG"] * count)
-    return audit(samples, np.isin(np.arange(count), test), loaded, features, fingerprints(images))
+    return audit(samples, np.isin(np.arange(count), test), loaded, features, copies_within(fingerprints(images)))
 
 
 def test_copies_groups_and_conflicts_are_traced_across_the_split():

@@ -12,7 +12,6 @@ from simtrip.analysis.shortcuts import Shortcut, find_shortcuts
 from simtrip.data.cache import Loaded
 from simtrip.data.sample import Sample
 from simtrip.data.splits import join_groups
-from simtrip.measures.copies import copies_within
 
 BLANK_BELOW = 0.3
 """The standard deviation, in grey levels, that no channel of a blank image reaches."""
@@ -76,12 +75,11 @@ def audit(
     is_test: np.ndarray,
     loaded: Loaded,
     features: np.ndarray | None,
-    prints: np.ndarray,
+    pairs: np.ndarray,
 ) -> Findings:
-    """Check training and test images together. Rows are aligned, and `features` have unit length."""
+    """Check training and test images together. `features` have unit length, and `pairs` of rows are copies."""
     is_test = np.asarray(is_test, bool)
     labels = [sample.label for sample in samples]
-    pairs = copies_within(prints)
     families = join_groups([None] * len(samples), pairs)
     units = join_groups([sample.group for sample in samples], pairs)
     duplicates = _repeated(families)

@@ -34,11 +34,11 @@ _SURROUND = _blur(RINGS, 2, wrap=False), _blur(ANGLES, 2, wrap=True)
 _FREQUENCIES = np.hypot(np.fft.fftfreq(RINGS)[:, None], np.fft.fftfreq(ANGLES))
 
 
-def small_grey(image: np.ndarray) -> np.ndarray:
-    """float32 `[SIZE, SIZE]`, the mean of the channels."""
+def small_grey(image: np.ndarray, size: int = SIZE) -> np.ndarray:
+    """float32 `[size, size]`, the mean of the channels."""
     pixels = np.atleast_3d(image).astype(np.float32)
     grey = pixels @ np.full(pixels.shape[2], 1 / pixels.shape[2], np.float32)
-    return cv2.resize(grey, (SIZE, SIZE), interpolation=cv2.INTER_AREA if len(grey) > SIZE else cv2.INTER_CUBIC)
+    return cv2.resize(grey, (size, size), interpolation=cv2.INTER_AREA if len(grey) > size else cv2.INTER_CUBIC)
 
 
 def evenness(grey: np.ndarray) -> int:

@@ -44,11 +44,11 @@ class Seen:
         ]
         return cls(prints, np.unique(groups), salt, embeddings, labelled)
 
-    def leaks(self, samples: Sequence[Sample], prints: np.ndarray) -> list[str]:
-        """For each image, why it is no test image; empty if it is one."""
-        copies = set(copies_between(prints, self.prints)[:, 0].tolist())
+    def leaks(self, samples: Sequence[Sample], prints: np.ndarray, families: np.ndarray) -> list[str]:
+        """For each image, why it is no test image; empty if it is one. A copy of a copy is none."""
+        copied = np.isin(families, families[copies_between(prints, self.prints)[:, 0]])
         shared = np.isin(_hashed([sample.group or "" for sample in samples], self.salt), self.groups)
-        return [COPY if row in copies else SAME_GROUP if shared[row] else "" for row in range(len(samples))]
+        return [COPY if copied[row] else SAME_GROUP if shared[row] else "" for row in range(len(samples))]
 
     def save(self, folder: Path) -> None:
         arrays = {

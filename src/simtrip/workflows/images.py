@@ -12,8 +12,10 @@ from simtrip.data.cache import Loaded, load_pixels
 from simtrip.data.collection import Collection
 from simtrip.data.preprocessing import Preprocessing
 from simtrip.data.sample import Sample
+from simtrip.data.splits import join_groups
 from simtrip.errors import UserError
 from simtrip.measures.copies import fingerprints
+from simtrip.measures.families import link_copies
 from simtrip.progress import log
 from simtrip.training.feed import Feed
 from simtrip.training.hardware import Hardware
@@ -35,6 +37,21 @@ class Images:
     @cached_property
     def prints(self) -> np.ndarray:
         return fingerprints(self.loaded.pixels)
+
+    @cached_property
+    def copies(self) -> np.ndarray:
+        """`[pairs, 2]` rows that link each family of copies."""
+        return link_copies(self.loaded.pixels, self.prints)
+
+    @cached_property
+    def families(self) -> np.ndarray:
+        """A number for each image, which its copies share."""
+        return join_groups([None] * len(self.samples), self.copies)
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """A number for each image, which its copies and its group share."""
+        return join_groups([sample.group for sample in self.samples], self.copies)
 
 
 def read_images(samples: Sequence[Sample], preprocessing: Preprocessing, size: int, hardware: Hardware) -> Images:

@@ -13,10 +13,8 @@ from simtrip.classify.selection import Selector
 from simtrip.data.collection import Collection, gather
 from simtrip.data.sample import Sample
 from simtrip.data.spelling import fold
-from simtrip.data.splits import join_groups
 from simtrip.data.tables import Row
 from simtrip.errors import UserError
-from simtrip.measures.copies import copies_within
 from simtrip.model.card import softmax
 from simtrip.progress import log
 from simtrip.workflows.fitting.classifying import ORIGIN, SUGGESTED
@@ -76,13 +74,12 @@ def suggest(
 
 def pick(embedded: Embedded, n: int, seed: int) -> list[Sample]:
     """An earlier suggestion that is still blank counts as labelled, so that nothing like it is asked for twice."""
-    samples, space, copies = embedded.images.samples, embedded.space, copies_within(embedded.images.prints)
-    units = join_groups([sample.group for sample in samples], copies)
+    samples, space, units = embedded.images.samples, embedded.space, embedded.images.units
     index = {name: number for number, name in enumerate(sorted({s.label for s in samples if s.label}))}
     labels = Labels(np.array([index.get(s.label or "", UNLABELLED) for s in samples]), units, len(index))
     probabilities = softmax(space.solve(labels, propagate=True)(space.features)) if len(index) > 1 else None
     taken = np.flatnonzero([bool(s.label) or fold(s.columns.get(ORIGIN, "")) == SUGGESTED for s in samples])
-    selector = Selector(space.features, join_groups([None] * len(samples), copies), units, seed)
+    selector = Selector(space.features, embedded.images.families, units, seed)
     return [samples[row] for row in islice(selector.picks(taken, probabilities), n)]
 
 

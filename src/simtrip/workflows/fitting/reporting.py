@@ -46,7 +46,7 @@ def audit_training(trained: Trained) -> Findings:
     images = trained.images
     # A group's label need not show in each image, so it cannot be judged image by image.
     features = None if trained.found["labels_by_group"] else trained.space.features
-    return audit(images.samples, np.zeros(len(images.samples), bool), images.loaded, features, images.prints)
+    return audit(images.samples, np.zeros(len(images.samples), bool), images.loaded, features, images.copies)
 
 
 def write_report(

@@ -6,9 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from simtrip.classify.cases import Case, Scored
-from simtrip.data.splits import join_groups
 from simtrip.data.tables import write_table
-from simtrip.measures.copies import copies_within
 from simtrip.model.card import softmax
 from simtrip.model.member import Member
 from simtrip.model.predictor import Predictor
@@ -23,14 +21,13 @@ class TestSet:
 
     def __init__(self, images: Images, seen: Seen | None) -> None:
         self.images = images
-        self.leaks = seen.leaks(images.samples, images.prints) if seen else [""] * len(images.samples)
-        self.units = join_groups([sample.group for sample in images.samples], copies_within(images.prints))
+        self.leaks = seen.leaks(images.samples, images.prints, images.families) if seen else [""] * len(images.samples)
 
     def scored(self, predictor: Predictor) -> Scored:
         return Scored.of(self.cases(probabilities_of(predictor.members, self.images.feed)), predictor.card)
 
     def cases(self, probabilities: np.ndarray) -> list[Case]:
-        rows = zip(self.images.samples, probabilities, self.units.tolist(), self.leaks, strict=True)
+        rows = zip(self.images.samples, probabilities, self.images.units.tolist(), self.leaks, strict=True)
         return [Case(*row) for row in rows if row[0].label]
 
 

@@ -11,9 +11,7 @@ import numpy as np
 
 from simtrip.classify.selection import Selector
 from simtrip.data.pixels import short_hash
-from simtrip.data.splits import join_groups
 from simtrip.errors import UserError, some
-from simtrip.measures.copies import copies_within
 from simtrip.progress import log
 from simtrip.workflows.fitting.classifying import CONFIRMED, RANDOM, SUGGESTED
 from simtrip.workflows.labelling.book import SKIPPED, UNANSWERED, LabelBook, is_confirmed, printable
@@ -40,9 +38,7 @@ class Labelling:
         self._rows = {image: row for row, image in enumerate(self.ids)}
         if unreadable := list(embedded.images.skipped):
             book.notes.append(f"Files that cannot be read are left out ({len(unreadable):,}): {some(unreadable, 3)}.")
-        copies = copies_within(embedded.images.prints)
-        self._units = join_groups([sample.group for sample in self.samples], copies)
-        self._families = join_groups([None] * len(self.ids), copies)
+        self._units, self._families = embedded.images.units, embedded.images.families
         self._selector = Selector(self.space.features, self._families, self._units)
         # IDs are hashes, so they set aside a random part of the collection, in a random order, alike on every start.
         distinct = sorted(np.unique(self._families, return_index=True)[1].tolist(), key=self.ids.__getitem__)

@@ -145,7 +145,7 @@ def audit(
     embedded = embed_samples(collection.train + collection.test, from_run, device, crop)
     readable = embedded.images
     is_test = readable.loaded.readable >= len(collection.train)
-    findings = checks.audit(readable.samples, is_test, readable.loaded, embedded.space.features, readable.prints)
+    findings = checks.audit(readable.samples, is_test, readable.loaded, embedded.space.features, readable.copies)
     if collection.by_group:  # A group's label need not show in each image.
         findings = replace(findings, suspects=[])
     result = Audit(collection, embedded, findings, int((~is_test).sum()))

@@ -10,10 +10,8 @@ from typing import Any
 from simtrip.data.collection import gather, match_classes
 from simtrip.data.preprocessing import Crop, check_crop, choose_preprocessing
 from simtrip.data.sample import Sample
-from simtrip.data.splits import join_groups
 from simtrip.errors import UserError, some
 from simtrip.files import replacing
-from simtrip.measures.copies import copies_within
 from simtrip.model.seen import load_seen
 from simtrip.progress import log
 from simtrip.training.hardware import find_hardware
@@ -72,8 +70,7 @@ def create_study(
 
     rule = choose_preprocessing(list(files.values()), crop=_common_part(crop, loaded))
     readable = read_images(samples, rule, SURVEY_SIZE, find_hardware("cpu"))
-    numbers = join_groups([sample.group for sample in readable.samples], copies_within(readable.prints))
-    units = dict(zip(readable.samples, numbers.tolist(), strict=True))
+    units = dict(zip(readable.samples, readable.units.tolist(), strict=True))
     if not (asked := {sample: units[sample] for sample in tested if sample in units}):
         raise UserError("No test image could be read. Give others with --test.")
     # A reference image of a case's patient, or a copy of a case, would give that case away.

@@ -9,10 +9,9 @@ import numpy as np
 
 from simtrip.data.collection import Collection
 from simtrip.data.sample import Sample
-from simtrip.data.splits import draw_labels, join_groups, train_test
+from simtrip.data.splits import draw_labels, train_test
 from simtrip.data.tables import write_table
 from simtrip.errors import UserError, some
-from simtrip.measures.copies import copies_within
 from simtrip.workflows.images import Images
 
 SHARES, DRAWS, TEST_SHARE = (1, 10, 25, 50, 100), 3, 0.2
@@ -62,8 +61,7 @@ def wanted_draws(shares: Sequence[float] | None, draws: int | None, given: Path 
 
 def with_test_split(collection: Collection, readable: Images, seed: int) -> Collection:
     """A fifth of the labelled images become the test set, by class. Their groups and copies go with them."""
-    samples = readable.samples
-    units = join_groups([sample.group for sample in samples], copies_within(readable.prints))
+    samples, units = readable.samples, readable.units
     known = np.flatnonzero([bool(sample.label) for sample in samples])
     held = known[train_test(np.array([samples[row].label for row in known]), units[known], TEST_SHARE, seed)[1]]
     if not len(held):

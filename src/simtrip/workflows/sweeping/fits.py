@@ -13,8 +13,6 @@ from simtrip.classify.cases import Scored
 from simtrip.classify.grading import reasons_not_to_grade
 from simtrip.classify.labels import UNLABELLED, Labels
 from simtrip.data.collection import Collection
-from simtrip.data.splits import join_groups
-from simtrip.measures.copies import copies_within
 from simtrip.model.card import Card
 from simtrip.model.member import Member
 from simtrip.progress import duration, log
@@ -71,11 +69,10 @@ def fit_arm(arm: Arm, draws: Sequence[Draw], collection: Collection, folder: Swe
     trained = _trained(arm, collection, folder, options)
     assert trained.test
     samples, test = trained.images.samples, TestSet(trained.test, trained.seen)
-    units = join_groups([sample.group for sample in samples], copies_within(trained.images.prints))
     for draw in draws:
         given = [draw.labels.get(sample.name, "") for sample in samples]
         index = {name: number for number, name in enumerate(sorted(set(given) - {""}))}
-        labels = Labels(np.array([index.get(label, UNLABELLED) for label in given]), units, len(index))
+        labels = Labels(np.array([index.get(label, UNLABELLED) for label in given]), trained.images.units, len(index))
         checkpoints = folder.work / f"{list(folder.plans).index(arm.name)}-{draw.share:g}-{draw.number}"
         probabilities = probabilities_of(_members(trained, labels, checkpoints), trained.test.feed)
         scored = Scored.of(test.cases(probabilities), Card(classes=tuple(index)))
