@@ -65,10 +65,11 @@ def test_it_equals_captum_on_a_cnn():
 
 
 DEFAULT_SHAPE = [{"name": "test_resnet", "size": size, "stages": 3} for size in (64, 64, SIZE)]
+FOR_SPOTS = [{"name": "test_resnet", "size": SIZE, "stages": 3, "power": 3}]
 TRANSFORMER = [{"name": "test_vit", "size": SIZE, "stages": 3}]
 
 
-@pytest.mark.parametrize("encoders", [DEFAULT_SHAPE, TRANSFORMER, [{"name": "ltrans", "size": 48}]])
+@pytest.mark.parametrize("encoders", [DEFAULT_SHAPE, FOR_SPOTS, TRANSFORMER, [{"name": "ltrans", "size": 48}]])
 def test_the_peak_falls_on_the_patch_that_decides_the_class(encoders):
     pixels, y, corners = patched(30, seed=1)
     heat = grad_cam(fitted(*encoders), pixels, y)
@@ -77,7 +78,7 @@ def test_the_peak_falls_on_the_patch_that_decides_the_class(encoders):
 
 
 def test_the_evidence_adds_up_to_the_logit_of_the_model_that_predicts():
-    predictor, (pixels, y, _) = fitted(*DEFAULT_SHAPE, *TRANSFORMER), patched(6, seed=1)
+    predictor, (pixels, y, _) = fitted(*DEFAULT_SHAPE, *FOR_SPOTS, *TRANSFORMER), patched(6, seed=1)
     logits = predictor.logits(predictor.features(pixels)) - sum(member.last.bias for member in predictor.members)
     expected = logits[range(6), y] - logits.mean(1)
     torch.testing.assert_close(evidence(predictor, pixels, y).mean((1, 2)), expected, atol=0.02, rtol=0.02)

@@ -72,6 +72,14 @@ def test_a_fold_sees_nothing_of_its_held_out_groups(rows):
         assert not set(rest.units[np.r_[rest.known, rest.unlabelled]]) & set(labels.units[held])
 
 
+@given(st.lists(st.integers(-2, 3), max_size=60), st.integers(1, 10))
+def test_a_sample_has_every_class_and_nothing_withheld(y, count):
+    labels = Labels(np.array([0, *y]), np.arange(len(y) + 1), classes=4)
+    sampled = labels.subset(labels.sample(count, seed=0))
+    assert set(sampled.y) == set(labels.y) - {-2}
+    assert len(sampled.y) <= 2 * count + 4
+
+
 def test_balancing_evens_out_classes_and_the_sites_within_them():
     y, sites = np.array([0, 0, 0, 0, 1, 1]), np.array([0, 0, 0, 1, 0, 1])
     weights = Labels(y, np.arange(6), 2, sites).balance(np.arange(6), y)

@@ -5,9 +5,10 @@ import pytest
 import timm
 import torch
 from safetensors.torch import save_file
+from scipy.stats import pmean
 
 from simtrip.errors import UserError
-from simtrip.networks.encoder import Encoder
+from simtrip.networks.encoder import Encoder, power_mean
 from simtrip.networks.freezing import train_only
 from simtrip.networks.kernels import use_quick_kernels
 from simtrip.recipes.settings import EncoderSettings
@@ -24,6 +25,14 @@ def test_any_encoder_takes_whole_images_and_smaller_views(name, stages):
     train_only(network, "late")
     for pixels in (network.resize(torch.rand(2, 5, 100, 100)), torch.rand(2, 5, 48, 48)):
         assert network(pixels).shape == (2, sum(network.widths))
+
+
+def test_the_power_mean_equals_scipys_and_takes_dead_and_negative_maps():
+    maps = torch.rand(2, 5, 4, 4, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(power_mean(maps, 3), torch.tensor(pmean(maps.flatten(2).numpy(), 3, axis=2)))
+    torch.testing.assert_close(power_mean(-maps, 3), -maps.mean((2, 3)), atol=0.011, rtol=0)
+    dead = torch.zeros(1, 1, 4, 4, requires_grad=True)
+    assert torch.autograd.grad(power_mean(dead, 3).sum(), dead)[0].isfinite().all()
 
 
 def test_ltrans_has_any_depth():

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from simtrip.errors import UserError
@@ -39,6 +41,15 @@ def test_a_budget_changes_sizes_and_encoders_but_not_the_users_settings():
     assert long.probe.partners
     kept = planned(budget=1800, fixed={"images.size", "pretrain.steps"})
     assert (kept.images.size, kept.pretrain.steps) == (usual.images.size, usual.pretrain.steps)
+
+
+def test_spots_are_seen_closer_unless_the_user_or_the_budget_says_otherwise():
+    def spotted(budget=None, fixed=()):
+        return plan.make_plan(load_recipe(), replace(JOB, spots=True), find_hardware("cpu"), budget, fixed)
+
+    assert (spotted().encoder.size, spotted().views.aim) == (160, 8)
+    assert spotted(fixed={"views.aim"}).views.aim == 1
+    assert (spotted(budget=60).encoder.size, spotted(budget=60).views.aim) == (96, 8)
 
 
 def test_a_long_plan_says_so_and_is_chunked_to_fit(capsys):

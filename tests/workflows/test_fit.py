@@ -2,6 +2,7 @@ import csv
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -9,7 +10,7 @@ from toys import COLOURS, QUICK, blobs, write_classes
 
 import simtrip
 from simtrip.data.sample import Sample
-from simtrip.recipes.loading import recipe_names
+from simtrip.recipes.loading import load_recipe, recipe_names
 from simtrip.workflows.fitting.run_folder import FILES
 
 
@@ -42,6 +43,34 @@ def test_changing_or_removing_test_images_leaves_the_model_identical(toy, toy_ru
     assert model_bytes(toy_run) == model_bytes(changed.run) == model_bytes(removed.run)
     assert changed.metrics["test"]["unknown_classes"] == ["new"]
     assert changed.metrics["test"]["accuracy"] <= 0.5
+
+
+def test_small_findings_get_aimed_views_and_the_recipe_repeats_the_run(tmp_path):
+    rng, labels = np.random.default_rng(0), list(COLOURS) * 12
+    images = [rng.integers(100, 120, (96, 96, 3), np.uint8) for _ in labels]
+    for image, label in zip(images, labels, strict=True):
+        cv2.circle(image, rng.integers(12, 84, 2).tolist(), 11, COLOURS[label], -1)
+    model = simtrip.fit(images, labels[:12] + [None] * 24, out=tmp_path / "run", settings=QUICK)
+    planned = load_recipe(model.run / "recipe.toml")
+    assert (planned.views.aim, planned.encoder.power, planned.encoder.size) == (8, 3, QUICK["encoder.size"])
+    assert simtrip.views(images, settings=QUICK).settings.aim == 8
+    assert (
+        np.mean([row["label"] == labels[12 + n] for n, row in enumerate(rows_of(model.run / "predictions.csv"))]) > 0.9
+    )
+    again = simtrip.fit(images, labels[:12] + [None] * 24, out=tmp_path / "again", recipe=model.run / "recipe.toml")
+    assert model_bytes(again.run) == model_bytes(model.run)
+
+
+def test_shifted_copies_do_not_make_meaningless_labels_look_learnable(tmp_path):
+    rng, images, labels = np.random.default_rng(0), [], []
+    for photograph in range(24):
+        noise = cv2.GaussianBlur(rng.normal(size=(160, 160, 3)), (0, 0), 2)
+        scene = (rng.integers(60, 200, 3) + 200 * noise).clip(0, 255).astype(np.uint8)
+        images += [scene[top : top + 128, left : left + 128] for top, left in [(0, 0), (0, 14), (14, 0), (14, 14)]]
+        labels += ["ab"[photograph % 2]] * 4
+    model = simtrip.fit(images, labels, out=tmp_path / "run", settings=QUICK | {"images.size": 128})
+    assert "72 images are copies of others." in model.metrics["audit"]
+    assert model.metrics["estimate"]["accuracy_interval"][0] < 0.5
 
 
 def test_from_takes_the_encoder_that_no_label_touched(toy, toy_run, tmp_path):

@@ -34,19 +34,19 @@ def evidence(predictor: Predictor, pixels: Tensor, classes: Sequence[int]) -> Te
 
 
 def _stages(member: Member, pixels: Tensor, classes: Tensor) -> Iterator[Tensor]:
-    """Maps of `[batch, 1, rows, columns]`. Only their averages reach the head, so no gradient enters the encoder."""
+    """Maps of `[batch, 1, rows, columns]`. The gradient stops at them, and never enters the encoder."""
     with torch.no_grad():
-        maps = [stage.float() for stage in member.encoder.maps(member.encoder.resize(pixels))]
-    averages = [stage.mean((2, 3), keepdim=True).requires_grad_() for stage in maps]
+        maps = [stage.float().requires_grad_() for stage in member.encoder.maps(member.encoder.resize(pixels))]
     with torch.enable_grad():
-        features = _at_fixed_length(member, member.encoder.pool(averages))
+        features = _at_fixed_length(member, member.encoder.pool(maps))
         logits = member.logits(features)
         score = (logits.gather(1, classes[:, None]) - logits.mean(1, keepdim=True)).sum()
-        slope, *weights = torch.autograd.grad(score, [features, *averages])
+        slope, *weights = torch.autograd.grad(score, [features, *maps])
     # Features are centred, so evidence counts from the average training image and not from zero activation.
     yield (slope * features.detach()).sum(1).view(-1, 1, 1, 1)
-    for stage, average, weight in zip(maps, averages, weights, strict=True):
-        yield (weight * (stage - average.detach())).sum(1, keepdim=True)
+    for stage, weight in zip(maps, weights, strict=True):
+        centred = (stage - stage.mean((2, 3), keepdim=True)).detach()
+        yield (weight.sum((2, 3), keepdim=True) * centred).sum(1, keepdim=True)
 
 
 def _at_fixed_length(member: Member, pooled: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simtrip.data.splits import folds
+from simtrip.data.splits import draw_labels, folds
 
 UNLABELLED, WITHHELD = -1, -2
 
@@ -32,6 +32,16 @@ class Labels:
     def without(self, rows: np.ndarray) -> Labels:
         """As if the units of `rows` were new patients."""
         return replace(self, y=np.where(np.isin(self.units, self.units[rows]), WITHHELD, self.y))
+
+    def sample(self, count: int, seed: int) -> np.ndarray:
+        """The rows of about `count` labelled images, with every class among them, and of `count` unlabelled ones."""
+        known = self.known
+        labelled = known[draw_labels(self.y[known], min(1, count / len(known)), seed)]
+        return np.union1d(labelled, np.random.default_rng(seed).permutation(self.unlabelled)[:count])
+
+    def subset(self, rows: np.ndarray) -> Labels:
+        sites = None if self.sites is None else self.sites[rows]
+        return replace(self, y=self.y[rows], units=self.units[rows], sites=sites)
 
     def folds(self, count: int, seed: int) -> list[np.ndarray]:
         known = self.known

@@ -16,7 +16,7 @@ from simtrip.data.views import to_device
 from simtrip.model.member import Member
 from simtrip.networks.freezing import train_only
 from simtrip.networks.heads import hidden_widths
-from simtrip.recipes.settings import ClassifierSettings, Recipe
+from simtrip.recipes.settings import REFIT_SAMPLE, ClassifierSettings, Recipe
 from simtrip.training.embedding import embed
 from simtrip.training.feed import Feed
 from simtrip.training.loop import Batches, train
@@ -56,12 +56,26 @@ class Tuning:
         return self.recipe.classifier.folds
 
     def held_out(self, labels: Labels, rows: np.ndarray, tag: str) -> np.ndarray:
-        member = self._train(labels.without(rows), self.recipe.classifier.fold_length, tag)
+        kept = labels.without(rows)
+        member = self._train(kept, self.recipe.classifier.fold_length, tag)
+        if self._refits(member):
+            some = kept.sample(REFIT_SAMPLE, self.recipe.seed)
+            member = self._refitted(member, self._embeddings(member, some), kept.subset(some))
         return member.logits_of(self._embeddings(member, rows))
 
     def fit(self, labels: Labels) -> tuple[Member, np.ndarray]:
         member = self._train(labels, 1, "all labels")
-        return member, self._embeddings(member, np.arange(len(labels.y)))
+        embeddings = self._embeddings(member, np.arange(len(labels.y)))
+        if self._refits(member):
+            member = self._refitted(member, embeddings, labels)
+        return member, embeddings
+
+    def _refits(self, member: Member) -> bool:
+        return self.recipe.classifier.refit and member.encoder is not self.space.encoder and not member.hidden
+
+    def _refitted(self, member: Member, embeddings: np.ndarray, labels: Labels) -> Member:
+        space = Space(member.encoder, embeddings)
+        return space.member(space.solve(labels, self.recipe.probe.propagate and len(labels.unlabelled) > 0))
 
     def _train(self, labels: Labels, length: float, tag: str) -> Member:
         settings, space, seed = self.recipe.classifier, self.space, self.recipe.seed

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from simtrip.data.rarity import rarity_within
 from simtrip.recipes.settings import ViewSettings
 
 LUMA = np.array([0.299, 0.587, 0.114])
@@ -27,13 +28,16 @@ class ViewPlan:
     clahe: np.ndarray
 
 
-def draw_views(settings: ViewSettings, count: int, channels: int, rng: np.random.Generator) -> ViewPlan:
+def draw_views(
+    settings: ViewSettings, count: int, channels: int, rng: np.random.Generator, rarity: np.ndarray | None = None
+) -> ViewPlan:
+    """`rarity` has a map for each view, of its image, for `settings.aim`."""
     if not settings.augment:
         settings = ViewSettings(size=settings.size)
     colour, lift = _colours(settings, count, channels, rng)
     return ViewPlan(
         size=settings.size,
-        warp=_warps(settings, count, rng),
+        warp=_warps(settings, count, rng, rarity),
         colour=colour,
         lift=lift,
         blur=rng.uniform(*settings.blur_sigma, count) * (rng.random(count) < settings.blur),
@@ -46,12 +50,13 @@ def blur_radius(sigma: float) -> int:
     return int(np.ceil(3 * sigma))
 
 
-def _warps(settings: ViewSettings, count: int, rng: np.random.Generator) -> np.ndarray:
+def _warps(settings: ViewSettings, count: int, rng: np.random.Generator, rarity: np.ndarray | None) -> np.ndarray:
     """Crop, shift, rotation and flips as one affine map."""
     area, aspect = rng.uniform(*settings.area, count), _log_uniform(settings.aspect, count, rng)
     sides = np.sqrt(np.stack([area * aspect, area / aspect], axis=1))
     sides = np.minimum(sides, np.sqrt(np.maximum(area, 1))[:, None])
-    centre = rng.uniform(-1, 1, (count, 2)) * (np.maximum(1 - sides, 0) + 2 * settings.shift)
+    tries = rng.uniform(-1, 1, (settings.aim, count, 2)) * (np.maximum(1 - sides, 0) + 2 * settings.shift)
+    centre = tries[0 if rarity is None else rarity_within(rarity, tries, sides).argmax(0), np.arange(count)]
     flipped = rng.random((count, 2)) < [settings.horizontal_flip, settings.vertical_flip]
     degrees = rng.uniform(-1, 1, count) * settings.rotation + 90 * (rng.random(count) < settings.turn)
     linear = sides[:, :, None] * _rotations(np.radians(degrees)) * np.where(flipped, -1, 1)[:, None, :]

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from simtrip.data.rarity import rarity_maps
 from simtrip.data.view_plan import ViewPlan, blur_radius, draw_views
 from simtrip.recipes.settings import ViewSettings
 
@@ -30,7 +31,8 @@ class Views:
 
     def __call__(self, images: Sequence[np.ndarray] | np.ndarray) -> tuple[Tensor, ...]:
         repeated = list(images) * self.settings.count
-        plan = draw_views(self.settings, len(repeated), repeated[0].shape[2], self.rng)
+        rarity = np.tile(rarity_maps(images), (self.settings.count, 1, 1)) if self.settings.aim > 1 else None
+        plan = draw_views(self.settings, len(repeated), repeated[0].shape[2], self.rng, rarity)
         return render(repeated, plan).chunk(self.settings.count)
 
 

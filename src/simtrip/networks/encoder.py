@@ -55,7 +55,7 @@ class Encoder(nn.Module):
         return [last.permute(0, 3, 1, 2) if getattr(self.body, "output_fmt", "") == "NHWC" else last]
 
     def pool(self, maps: list[Tensor]) -> Tensor:
-        return self.dense(torch.cat([stage.mean((2, 3), dtype=torch.float32) for stage in maps], dim=1)).float()
+        return self.dense(torch.cat([power_mean(stage, self.settings.power) for stage in maps], dim=1)).float()
 
     def resize(self, pixels: Tensor) -> Tensor:
         """Whole square images at the size that this encoder sees them."""
@@ -65,6 +65,14 @@ class Encoder(nn.Module):
         if pixels.shape[-1] != size:
             pixels = functional.interpolate(pixels.float(), (size, size), mode="bilinear")
         return pixels
+
+
+def power_mean(maps: Tensor, power: float) -> Tensor:
+    """Over rows and columns (Radenović et al. 2019). Any negative values add their plain mean."""
+    if power == 1:
+        return maps.mean((2, 3), dtype=torch.float32)
+    positive = maps.float().relu()
+    return ((positive**power).mean((2, 3)) + 0.01**power) ** (1 / power) + (maps - positive).mean((2, 3))
 
 
 def starting_encoder(settings: EncoderSettings, channels: int, seed: int) -> Encoder:

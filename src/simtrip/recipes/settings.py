@@ -26,6 +26,8 @@ Span = Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator(_ascending)
 Side = Annotated[int, Field(ge=16, le=2048)]
 Layers = Literal["all", "late", "last-convolutions", "none"]
 """Which of the encoder's layers train. `late` spares the first stages; `last-convolutions` is the last three."""
+REFIT_SAMPLE = 300
+"""A fold refits on this many labelled images and as many unlabelled ones, which is nearly as good as on all."""
 
 
 class Settings(BaseModel):
@@ -60,6 +62,8 @@ class EncoderSettings(Settings):
     """The side that the encoder sees a whole image at."""
     stages: PositiveInt = 1
     """How many of the last stages are averaged and joined as the features."""
+    power: Annotated[float, Field(ge=1, le=8)] = 1
+    """Each average is a power mean. Above 1, a small finding is less diluted by its background."""
     dense: tuple[PositiveInt, ...] = ()
     """Dense layers on top, which are pretrained and kept."""
     depth: PositiveInt = 1
@@ -74,6 +78,8 @@ class ViewSettings(Settings):
     area: Span = (1, 1)
     """The share of the image that a view covers; above 1 it zooms out."""
     aspect: Span = (1, 1)
+    aim: Annotated[int, Field(ge=1, le=100)] = 1
+    """Draw this many places for a view, and keep the one with most of the collection's rare colours."""
     shift: Share = 0
     """The largest translation, as a share of the side."""
     rotation: Annotated[float, Field(ge=0, le=180)] = 0
@@ -162,6 +168,8 @@ class ClassifierSettings(TrainingSettings):
     """Draw rare classes as often as common ones."""
     guessed: Annotated[float, Field(ge=0, lt=1)] = 0
     """The share of each batch that is unlabelled images with the probe's confident guesses."""
+    refit: bool = False
+    """Afterwards, solve for a linear head again on whole images, whose features differ from those of views."""
     label_smoothing: Share = 0
     folds: Annotated[int, Field(ge=2)] = 3
     fold_length: Annotated[float, Field(gt=0, le=1)] = 1
@@ -178,8 +186,8 @@ class Recipe(Settings):
     pretrain: PretrainSettings = PretrainSettings()
     probe: ProbeSettings = ProbeSettings()
     classifier: ClassifierSettings = ClassifierSettings()
-    plans: dict[Annotated[str, Field(pattern=r"^(gpu|\d+(\.\d+)?)$")], dict[str, Any]] = {}
-    """Settings to change when `--time` is at least that many times this recipe's cost, or on a `gpu`."""
+    plans: dict[Annotated[str, Field(pattern=r"^(gpu|spots|\d+(\.\d+)?)$")], dict[str, Any]] = {}
+    """Settings to change for images with `spots`; then on a `gpu`, or when `--time` is that many times the cost."""
 
     @model_validator(mode="after")
     def _can_classify(self) -> Self:

@@ -34,6 +34,8 @@ def methods_paragraph(recipe: Recipe, pretrained_by: Recipe, metrics: Figures, i
         f"The encoder was {recipe.encoder.name} at {recipe.encoder.size} pixels, starting from "
         f"{start.get(recipe.encoder.weights, 'weights in a local file')}.",
     ]
+    if recipe.encoder.power > 1:
+        sentences.append(f"Its features were pooled by a power mean with exponent {recipe.encoder.power:g}.")
     if steps := metrics["pretraining"]["steps"]:
         settings, views = pretrained_by.pretrain, pretrained_by.views
         sentences.append(
@@ -70,6 +72,7 @@ def _views(views: ViewSettings, found: Figures) -> str:
     mirrored = views.horizontal_flip and (found["mirrored"] or not views.detect_up)
     changes = {
         f"crops of {views.area[0]:.0%} to {views.area[1]:.0%} of the area": views.area != (1, 1),
+        f"each the best of {views.aim} places for the collection's rare colours": views.aim > 1,
         "shifts": views.shift,
         f"rotations of up to {rotation:g} degrees": rotation,
         "quarter turns": views.turn,
@@ -103,6 +106,7 @@ def _classifier(recipe: Recipe, metrics: Figures) -> Iterator[str]:
         if name == "trained classifier":
             guesses = " and confident guesses for unlabelled images" if recipe.classifier.guessed else ""
             part = f"a {recipe.classifier.head} head fitted to the labels{guesses}, {_optimised(recipe.classifier)}"
+            part += ", then solved again by ridge regression on whole images" * recipe.classifier.refit
         parts.append(f"{part}, with weight {share:.2f}" if len(blend) > 1 else part)
     joined = "added the logits of: " if len(blend) > 1 else "was "
     yield f"The classifier {joined}{'; '.join(parts)}."

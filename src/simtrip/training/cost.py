@@ -12,7 +12,7 @@ from simtrip.errors import UserError
 from simtrip.methods import build_method
 from simtrip.networks.encoder import Encoder
 from simtrip.networks.freezing import start_training, train_only
-from simtrip.recipes.settings import EncoderSettings, Layers, Recipe
+from simtrip.recipes.settings import REFIT_SAMPLE, EncoderSettings, Layers, Recipe
 from simtrip.training.hardware import Hardware
 from simtrip.training.ranks import highest, world_size
 
@@ -30,6 +30,8 @@ class Job:
     """0 when only pretraining."""
     channels: int
     pretrains: bool
+    spots: bool = False
+    """Whether most images have a small part that stands out."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,8 @@ def time_cost(recipe: Recipe, job: Job, hardware: Hardware) -> Cost:
             training += (
                 count * (1 + classifier.folds * classifier.fold_length) * per_image(encoder, size, classifier.trains)
             )
-    return Cost(SECONDS_TO_FINISH + job.images * each, training)
+    refitted = classifier.refit * classifier.folds * min(job.images, REFIT_SAMPLE + min(job.labels, REFIT_SAMPLE))
+    return Cost(SECONDS_TO_FINISH + job.images * each + bool(job.labels) * refitted * embedding, training)
 
 
 def memory_cost(recipe: Recipe, job: Job, hardware: Hardware) -> tuple[float, float]:

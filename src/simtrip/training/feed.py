@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from simtrip.data.cache import Pixels
+from simtrip.data.rarity import rarity_maps
 from simtrip.data.view_plan import draw_views
 from simtrip.data.views import render, render_batch, to_device
 from simtrip.recipes.settings import ViewSettings
@@ -32,7 +33,8 @@ class Feed:
 
     def views(self, rows: np.ndarray, settings: ViewSettings, rng: np.random.Generator, count: int = 1) -> Tensor:
         """`count` views of each row: all the first views, then all the second."""
-        plan = draw_views(settings, count * len(rows), self.pixels.channels, rng)
+        rarity = self._rarity[np.tile(rows, count)] if settings.aim > 1 else None
+        plan = draw_views(settings, count * len(rows), self.pixels.channels, rng, rarity)
         if self.hardware.device.type == "cpu" or settings.clahe:
             return to_device(render([self.pixels[row] for row in rows] * count, plan), self.hardware.device)
         return render_batch(self.whole(rows).permute(0, 2, 3, 1), plan)
@@ -43,6 +45,10 @@ class Feed:
 
     def _read(self, rows: np.ndarray) -> Tensor:
         return to_device(torch.from_numpy(np.stack([self.pixels[row] for row in rows])), self.hardware.device)
+
+    @cached_property
+    def _rarity(self) -> np.ndarray:
+        return rarity_maps(self.pixels)
 
     @cached_property
     def _resident(self) -> Tensor | None:

@@ -1,7 +1,7 @@
 """Turns a recipe, and perhaps a time budget, into a plan of fixed steps that fits the machine."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from simtrip.errors import UserError
 from simtrip.progress import duration, log
@@ -41,23 +41,27 @@ def parse_time(budget: str | float) -> float:
     return seconds
 
 
+def with_plans(recipe: Recipe, names: Sequence[str | None], fixed: Collection[str]) -> Recipe:
+    """The recipe with the changes of those plans, in turn, but for the settings in `fixed`."""
+    changes = {key: value for name in names for key, value in flatten(recipe.plans.get(name or "", {})).items()}
+    return load_recipe(recipe, {key: value for key, value in changes.items() if key not in fixed} | {"plans": {}})
+
+
 def make_plan(recipe: Recipe, job: Job, hardware: Hardware, budget: float | None, fixed: Collection[str]) -> Recipe:
     """The recipe as it will run. The settings named in `fixed` are the user's, and stay."""
-
     fixed = {*fixed, *(key for tied in TIED if tied & set(fixed) for key in tied)}
     if recipe.encoder.weights != "pretrained" or recipe.encoder.name == "ltrans":
         fixed |= {"encoder.name", "probe.partners"}  # This user may have no way to download.
 
     def changed(plan: str | None) -> Recipe:
-        changes = flatten(recipe.plans.get(plan or "", {}))
-        return load_recipe(recipe, {key: value for key, value in changes.items() if key not in fixed} | {"plans": {}})
+        return with_plans(recipe, ["spots" if job.spots else None, plan], fixed)
 
     planned = changed("gpu" if hardware.device.type == "cuda" and not budget else None)
     if not budget and not (job.pretrains and planned.pretrain.steps_for(job.images)):
         return planned
     cost = time_cost(planned, job, hardware)
     if budget:
-        affordable = [name for name in recipe.plans if name != "gpu" and float(name) <= budget / cost.seconds]
+        affordable = [name for name in recipe.plans if name[0].isdigit() and float(name) <= budget / cost.seconds]
         if (other := changed(max(affordable, key=float, default=None))) != planned:
             planned, cost = other, time_cost(other, job, hardware)
         factor = max(0, budget - cost.fixed) / cost.training if cost.training else 1

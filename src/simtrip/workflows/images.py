@@ -11,14 +11,17 @@ import numpy as np
 from simtrip.data.cache import Loaded, load_pixels
 from simtrip.data.collection import Collection
 from simtrip.data.preprocessing import Preprocessing
+from simtrip.data.rarity import have_spots
 from simtrip.data.sample import Sample
 from simtrip.data.splits import join_groups
 from simtrip.errors import UserError
 from simtrip.measures.copies import fingerprints
 from simtrip.measures.families import link_copies
 from simtrip.progress import log
+from simtrip.recipes.settings import Recipe
 from simtrip.training.feed import Feed
 from simtrip.training.hardware import Hardware
+from simtrip.training.upright import SAMPLE
 
 MOST_NAMED = 20
 SURVEY_SIZE = 128
@@ -65,6 +68,20 @@ def read_images(samples: Sequence[Sample], preprocessing: Preprocessing, size: i
         name, reason = next(iter(skipped.items()))
         raise UserError(f"No image could be read. {name}: {reason.rstrip('.')}.")
     return Images([samples[row] for row in loaded.readable], loaded, Feed(loaded.pixels, hardware), skipped)
+
+
+def shows_spots(samples: Sequence[Sample], preprocessing: Preprocessing, recipe: Recipe) -> bool:
+    """Whether the recipe's plan for `spots` applies. Images no larger than a view hold no more for a closer look."""
+    if "spots" not in recipe.plans:
+        return False
+    loaded = load_pixels([sample.source for sample in looked_at(samples)], preprocessing, recipe.images.size)
+    large = len(loaded.readable) and np.median(loaded.original_sizes.min(1)) > recipe.views.size
+    return bool(large and have_spots(loaded.pixels))
+
+
+def looked_at(samples: Sequence[Sample]) -> list[Sample]:
+    """The images by which a collection is judged."""
+    return [samples[row] for row in sorted(np.random.default_rng(0).permutation(len(samples))[:SAMPLE].tolist())]
 
 
 def account(collection: Collection, train: Images, test: Images | None = None) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from simtrip.training.plan import parse_time
 from simtrip.workflows.fitting.goal import Goal
 from simtrip.workflows.fitting.options import Options
 from simtrip.workflows.fitting.run_folder import open_run
-from simtrip.workflows.images import SURVEY_SIZE, read_images
+from simtrip.workflows.images import SURVEY_SIZE, read_images, shows_spots
 from simtrip.workflows.sweeping.arms import ABLATIONS, Varied, list_arms
 from simtrip.workflows.sweeping.draws import given_draw, random_draw, table_name, wanted_draws, with_test_split
 from simtrip.workflows.sweeping.fits import announce, fit_arm, plan_arm
@@ -93,7 +94,7 @@ def sweep(
         job = Job(len(train), max(len(draw.labels) for draw in drawn), rule.channels, pretrains=not before)
         for arm in arms:
             if arm.name not in folder.plans:
-                plan_arm(arm, folder, job, hardware, budget)
+                plan_arm(arm, folder, replace(job, spots=shows_spots(train, rule, arm.recipe)), hardware, budget)
         left = [(arm, [draw for draw in drawn if not folder.has(arm.name, draw.share, draw.number)]) for arm in arms]
         if pending := [(arm, own) for arm, own in left if own]:
             announce(pending, folder, job, hardware)

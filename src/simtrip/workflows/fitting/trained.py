@@ -45,7 +45,7 @@ class Trained:
     def baseline(self) -> Space:
         """The frozen starting encoder, at the stored size."""
         settings = self.recipe.encoder
-        return self._frozen(settings.but(size=self.recipe.images.size, dense=()))
+        return self._frozen(settings.but(size=self.recipe.images.size, power=1, dense=()))
 
     @cached_property
     def partners(self) -> dict[str, Space]:

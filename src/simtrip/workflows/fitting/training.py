@@ -30,7 +30,7 @@ from simtrip.training.upright import respect_orientation
 from simtrip.workflows.fitting.options import Options
 from simtrip.workflows.fitting.run_folder import Digests, RunFolder
 from simtrip.workflows.fitting.trained import Trained
-from simtrip.workflows.images import Images, account, read_images
+from simtrip.workflows.images import Images, account, read_images, shows_spots
 
 WHOLE = (0, 0, 1, 1)
 
@@ -53,7 +53,8 @@ def pretrain_on(
     origin = before and checksum(before.encoder.state_dict(), {})
     request = flatten(asked.model_dump()) | {"--time": budget, "the encoder of --from": origin, "fitting": bool(check)}
     labelled = sum(bool(sample.label) for sample in collection.train) if check else 0
-    job = Job(len(collection.train), labelled, preprocessing.channels, pretrains=not (before and check))
+    spots = shows_spots(collection.train, preprocessing, asked)
+    job = Job(len(collection.train), labelled, preprocessing.channels, not (before and check), spots)
 
     with together(hardware):
         resumed = run.resumed(request)

@@ -15,9 +15,10 @@ from simtrip.recipes.settings import Recipe, ViewSettings
 from simtrip.report.figures import sheet
 from simtrip.report.pictures import Tile
 from simtrip.training.hardware import find_hardware
-from simtrip.training.upright import SAMPLE, respect_orientation
+from simtrip.training.plan import with_plans
+from simtrip.training.upright import respect_orientation
 from simtrip.workflows.fitting.options import Options
-from simtrip.workflows.images import read_images
+from simtrip.workflows.images import looked_at, read_images, shows_spots
 from simtrip.workflows.looking.showing import FIGURES, Drawn, out_file, thumbnail
 
 IMAGES, VIEWS = 5, 6
@@ -44,12 +45,11 @@ def views(
     device: str = "auto",
 ) -> ViewSheet:
     """A row for each of a few images: the image, then views as pretraining draws them."""
-    samples, chosen = as_samples(images), Options(recipe, settings, seed=seed, crop=crop).resolve(None)[0]
+    samples, (chosen, fixed) = as_samples(images), Options(recipe, settings, seed=seed, crop=crop).resolve(None)
     file = out and out_file(out, *FIGURES, inputs=(sample.source for sample in samples))
     rule = choose_preprocessing([s.source for s in samples], bands=chosen.images.bands or None, crop=chosen.images.crop)
-    # The images from which training, too, finds whether there is an "up".
-    looked_at = [samples[row] for row in np.sort(np.random.default_rng(0).permutation(len(samples))[:SAMPLE])]
-    readable, drawn = read_images(looked_at, rule, chosen.images.size, find_hardware(device)), chosen.views
+    chosen = with_plans(chosen, ["spots"] * shows_spots(samples, rule, chosen), fixed)
+    readable, drawn = read_images(looked_at(samples), rule, chosen.images.size, find_hardware(device)), chosen.views
     if drawn.detect_up and len(readable.samples) > 1:
         drawn = respect_orientation(drawn, starting_encoder(chosen.encoder, rule.channels, chosen.seed), readable.feed)
 
