@@ -65,7 +65,7 @@ def test_it_equals_captum_on_a_cnn():
 
 
 DEFAULT_SHAPE = [{"name": "test_resnet", "size": size, "stages": 3} for size in (64, 64, SIZE)]
-FOR_SPOTS = [{"name": "test_resnet", "size": SIZE, "stages": 3, "power": 3}]
+FOR_SPOTS = [member | {"power": 3} for member in DEFAULT_SHAPE[:2]] + DEFAULT_SHAPE[2:]
 TRANSFORMER = [{"name": "test_vit", "size": SIZE, "stages": 3}]
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 CELLS, LEVELS = 16, 8
 RAREST = 1e-4
-SPOT, STANDS_OUT = 4, 1.2
-"""A spot's side in cells, and the surprise that it needs. Tissue and terrain stay under 1; stained cells pass 2."""
+SPOT, STANDS_OUT = 4, 1.8
+"""A spot's side in cells, and the surprise that it needs. Tissue has under 1, skin lesions 1.5, blood cells over 2."""
 CODES = 2**16 - 15
 """Colours of many bands are hashed into this many, a prime."""
 
