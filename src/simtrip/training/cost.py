@@ -32,6 +32,7 @@ class Job:
     pretrains: bool
     spots: bool = False
     """Whether most images have a small part that stands out."""
+    baseline: bool = True
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ def time_cost(recipe: Recipe, job: Job, hardware: Hardware) -> Cost:
 
     encoder, views, pretrain, classifier = recipe.encoder, recipe.views, recipe.pretrain, recipe.classifier
     embedding = per_image(encoder, encoder.size, "none")
-    passes = 1 + (recipe.images.size / encoder.size) ** 2 + (job.labels > 0 and classifier.trains != "none")
+    tuned = job.labels > 0 and classifier.trains != "none"
+    passes = 1 + job.baseline * (recipe.images.size / encoder.size) ** 2 + tuned
     each, training = SECONDS_PER_IMAGE + embedding * passes, 0.0
     if job.pretrains and (steps := pretrain.steps_for(job.images)):
         count = steps * views.count * min(pretrain.batch, job.images) / world_size()

@@ -53,8 +53,10 @@ def pretrain_on(
     origin = before and checksum(before.encoder.state_dict(), {})
     request = flatten(asked.model_dump()) | {"--time": budget, "the encoder of --from": origin, "fitting": bool(check)}
     labelled = sum(bool(sample.label) for sample in collection.train) if check else 0
-    spots = shows_spots(collection.train, preprocessing, asked)
-    job = Job(len(collection.train), labelled, preprocessing.channels, not (before and check), spots)
+    pretrains, spots = not (before and check), shows_spots(collection.train, preprocessing, asked)
+    job = Job(
+        len(collection.train), labelled, preprocessing.channels, pretrains=pretrains, spots=spots, baseline=bool(check)
+    )
 
     with together(hardware):
         resumed = run.resumed(request)
