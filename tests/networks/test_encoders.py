@@ -82,6 +82,20 @@ def test_with_no_network_downloaded_weights_are_used_and_missing_ones_name_the_r
     assert torch.equal(encoder("test_resnet", weights="pretrained").body.bn1.weight, original.bn1.weight)
 
 
+def test_a_download_tells_nothing_of_the_users_setup(tmp_path, monkeypatch):
+    save_file(timm.create_model("test_resnet").state_dict(), file := tmp_path / "model.safetensors")
+    sent = []
+
+    def download(*arguments):
+        sent.append(huggingface_hub.utils.build_hf_headers()["user-agent"])
+        return str(file)
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *arguments: None)
+    encoder("test_resnet", weights="pretrained")
+    assert "torch" not in sent[0]
+
+
 def test_a_misspelt_encoder_gets_a_hint():
     with pytest.raises(UserError, match="resnet18"):
         encoder("resent18")

@@ -3,6 +3,7 @@
 import difflib
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import timm
 from safetensors import SafetensorError
@@ -54,7 +55,7 @@ def _timm_model(settings: EncoderSettings, channels: int) -> nn.Module:
 
 def _published_weights(name: str) -> str:
     """The file on this machine, downloaded if it is not there yet; so a second run needs no network."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
     published = get_pretrained_cfg(name)
     repository = published.hf_hub_id if published else None
@@ -63,8 +64,11 @@ def _published_weights(name: str) -> str:
         raise UserError(f"timm publishes no weights for {name}. {remedy}, or use encoder.weights=random.")
     if isinstance(cached := try_to_load_from_cache(repository, "model.safetensors"), str):
         return cached
+    # The client would report on the user's setup, and its sockets overflow on a timeout of weeks.
+    patience = min(constants.HF_HUB_ETAG_TIMEOUT, 3600)
     try:
-        return hf_hub_download(repository, "model.safetensors")
+        with patch.multiple(constants, HF_HUB_DISABLE_TELEMETRY=True, HF_HUB_ETAG_TIMEOUT=patience):
+            return hf_hub_download(repository, "model.safetensors")
     except Exception as error:  # The hub's client raises many kinds for "not reachable".
         raise UserError(
             f"The weights of {name} are not on this machine and could not be downloaded. {remedy}; "
