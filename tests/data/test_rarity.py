@@ -34,6 +34,12 @@ def test_spots_are_told_from_textures_whose_colour_differs_between_images():
     assert not have_spots(np.zeros((1, 32, 32, 3), np.uint8))
 
 
+@given(st.integers(8, 100), st.sampled_from([1, 2, 3, 6, 200]))
+def test_any_size_and_number_of_bands_has_a_map(side, bands):
+    images = np.random.default_rng(0).integers(0, 256, (2, side, side, bands), np.uint8)
+    np.testing.assert_allclose(rarity_maps(images).mean((1, 2)), [0, 0], atol=1e-4)
+
+
 @given(st.integers(0, CELLS - 1), st.integers(0, CELLS - 1))
 def test_a_crop_of_one_cell_has_that_cells_rarity(row, column):
     maps, centre = rarity_maps(smears(1)), (2 * np.array([[[column, row]]]) + 1) / CELLS - 1

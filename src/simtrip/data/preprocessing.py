@@ -54,7 +54,7 @@ class Preprocessing(BaseModel):
         pixels = picture.pixels
         if pixels.dtype != np.uint8:
             pixels = (self._scaled(picture).clip(0, 1) * 255).round().astype(np.uint8)
-        return replace(picture, pixels=self._spread(_resized(pixels, size) if size else pixels))
+        return replace(picture, pixels=self._spread(resized(pixels, size) if size else pixels))
 
     def read_deep(self, source: Source) -> np.ndarray:
         """float32 at full depth and unclipped, in which 0..1 is what `read` shows as 0..255."""
@@ -117,10 +117,10 @@ def _inside(start: float, end: float, length: int) -> slice:
     return slice(first, max(math.floor(end * length + 1e-6), first + 1))
 
 
-def _resized(pixels: np.ndarray, size: int) -> np.ndarray:
+def resized(pixels: np.ndarray, size: int) -> np.ndarray:
     height, width, channels = pixels.shape
     if channels > 4:  # The most that OpenCV averages at once.
-        return np.dstack([_resized(pixels[..., at : at + 4], size) for at in range(0, channels, 4)])
+        return np.dstack([resized(pixels[..., at : at + 4], size) for at in range(0, channels, 4)])
     if max(height, width) > size:
         pixels = cv2.resize(pixels, (min(width, size), min(height, size)), interpolation=cv2.INTER_AREA)
     if min(height, width) < size:

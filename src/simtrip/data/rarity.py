@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-import cv2
 import numpy as np
+
+from simtrip.data.preprocessing import resized
 
 CELLS, LEVELS = 16, 8
 RAREST = 1e-4
@@ -35,5 +36,5 @@ def rarity_within(maps: np.ndarray, centres: np.ndarray, sides: np.ndarray) -> n
 
 
 def _colour_codes(image: np.ndarray) -> np.ndarray:
-    levels = np.atleast_3d(cv2.resize(image, (CELLS, CELLS), interpolation=cv2.INTER_AREA)) // (256 // LEVELS)
+    levels = resized(image, CELLS) // (256 // LEVELS)
     return levels @ [pow(LEVELS, band, CODES) for band in range(levels.shape[2])] % CODES

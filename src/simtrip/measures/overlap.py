@@ -23,7 +23,9 @@ class Scene(NamedTuple):
     @classmethod
     def of(cls, image: np.ndarray) -> Scene:
         grey = small_grey(image, SIZE).astype(np.uint8)
-        finder = cv2.ORB.create(CORNERS, nlevels=3, edgeThreshold=16, scoreType=1, patchSize=21, fastThreshold=5)
+        finder = cv2.ORB.create(
+            CORNERS, nlevels=3, edgeThreshold=16, scoreType=cv2.ORB_FAST_SCORE, patchSize=21, fastThreshold=5
+        )
         corners, descriptions = finder.detectAndCompute(grey, None)
         return cls(grey, np.array([corner.pt for corner in corners], np.float32), descriptions)
 
@@ -56,8 +58,8 @@ def _warp(a: Scene, b: Scene) -> np.ndarray | None:
 
 def _detail(grey: np.ndarray) -> np.ndarray:
     """Fine detail at even contrast."""
-    smooth = cv2.GaussianBlur(grey.astype(np.float32), None, 1)
-    detail = smooth - cv2.GaussianBlur(smooth, None, 2)
+    smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 1)
+    detail = smooth - cv2.GaussianBlur(smooth, (0, 0), 2)
     return detail / np.sqrt(_around(detail**2) + FAINT**2)
 
 
