@@ -12,7 +12,7 @@ from simtrip.data.collection import gather
 from simtrip.data.pixels import Pixels
 from simtrip.data.preprocessing import Preprocessing
 from simtrip.data.splits import join_groups
-from simtrip.measures.copies import copies_between, fingerprints
+from simtrip.measures.copies import copies_between, copies_within, fingerprints
 from simtrip.measures.families import link_copies
 
 TASKS = ["lc25000", "lc25000-random", "pbc", "all", "eurosat", "ham10000", "busi", "bccd", "bccd-random"]
@@ -23,7 +23,7 @@ def pair_count(keys: Iterable[Hashable]) -> int:
 
 
 def families(pixels: Pixels, prints: np.ndarray) -> np.ndarray:
-    return join_groups([None] * len(prints), link_copies(pixels, prints))
+    return join_groups([None] * len(prints), link_copies(pixels, copies_within(prints)))
 
 
 def measure(task: Path, size: int) -> list[str]:

@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits
 
 from simtrip.data.pixels import Pixels
 from simtrip.data.splits import join_groups
-from simtrip.measures.copies import fingerprints
+from simtrip.measures.copies import copies_within, fingerprints
 from simtrip.measures.families import link_copies
 
 
@@ -23,7 +23,7 @@ def augmented(image, degrees, across, down, mirrored=False):
 
 def families(images):
     pixels = Pixels.from_array(np.stack(images))
-    return join_groups([None] * len(images), link_copies(pixels, fingerprints(pixels))).tolist()
+    return join_groups([None] * len(images), link_copies(pixels, copies_within(fingerprints(pixels)))).tolist()
 
 
 @settings(max_examples=15)

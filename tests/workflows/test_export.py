@@ -19,6 +19,7 @@ from simtrip.model.pretrained import load_pretrained
 from simtrip.networks.encoder import Encoder
 from simtrip.networks.heads import hidden_widths
 from simtrip.recipes.loading import recipe_names
+from simtrip.training.plan import with_plans
 from simtrip.workflows.export import write_onnx
 
 
@@ -51,7 +52,7 @@ def test_the_shape_of_every_recipe_converts(tmp_path):
     """One blend holds them all, shrunk: an error in any member shows in the sum."""
     torch.manual_seed(0)
     shapes = {}
-    for recipe in map(simtrip.load_recipe, recipe_names()):
+    for recipe in [*map(simtrip.load_recipe, recipe_names()), with_plans(simtrip.load_recipe(), ["spots"], ())]:
         name = "ltrans" if recipe.encoder.name == "ltrans" else "test_resnet"
         shapes[recipe.encoder.but(name=name, weights="random", size=24), hidden_widths(recipe.classifier)] = None
     encoders = {settings: Encoder(settings) for settings, _ in shapes}

@@ -61,15 +61,19 @@ def test_small_findings_get_aimed_views_and_the_recipe_repeats_the_run(tmp_path)
     assert model_bytes(again.run) == model_bytes(model.run)
 
 
-def test_shifted_copies_do_not_make_meaningless_labels_look_learnable(tmp_path):
+def test_shifted_copies_flatter_neither_the_estimate_nor_the_test(tmp_path):
     rng, images, labels = np.random.default_rng(0), [], []
     for photograph in range(24):
         noise = cv2.GaussianBlur(rng.normal(size=(160, 160, 3)), (0, 0), 2)
         scene = (rng.integers(60, 200, 3) + 200 * noise).clip(0, 255).astype(np.uint8)
         images += [scene[top : top + 128, left : left + 128] for top, left in [(0, 0), (0, 14), (14, 0), (14, 14)]]
         labels += ["ab"[photograph % 2]] * 4
-    model = simtrip.fit(images, labels, out=tmp_path / "run", settings=QUICK | {"images.size": 128})
-    assert "72 images are copies of others." in model.metrics["audit"]
+    test = [Sample(images[row], f"test-{row}", labels[row]) for row in (1, 7, 88, 92)]
+    training = [row for row in range(88) if row not in (1, 7)]
+    images, labels = ([values[row] for row in training] for values in (images, labels))
+    model = simtrip.fit(images, labels, test=test, out=tmp_path / "run", settings=QUICK | {"images.size": 128})
+    assert "64 images are copies of others." in model.metrics["audit"]
+    assert model.metrics["left_out"]["test"] == {"a copy of a training image": 2}
     assert model.metrics["estimate"]["accuracy_interval"][0] < 0.5
 
 

@@ -75,6 +75,11 @@ class Pixels:
         digests = None if self._digests is None else self._digests[chosen]
         return replace(self, _places=self._places[chosen], _digests=digests)
 
+    def followed_by(self, other: Pixels) -> Pixels:
+        """No pixels are copied."""
+        places = np.vstack([self._places, other._places + np.array([len(self._blocks), 0])])
+        return Pixels(self.size, self.channels, [*self._blocks, *other._blocks], places)
+
     def digest(self) -> str:
         """Equal for equal images in the same order."""
         known = self._digests

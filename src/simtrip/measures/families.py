@@ -10,7 +10,6 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from simtrip.data.pixels import Pixels
 from simtrip.data.threads import in_threads
-from simtrip.measures.copies import copies_within
 from simtrip.measures.neighbors import mutual_search
 from simtrip.measures.overlap import Scene, same_scene
 from simtrip.measures.rings import small_grey
@@ -22,9 +21,9 @@ AT_ONCE, REMEMBERED = 32, 2048
 COLOURS, LEVELS, SLOPES, WIDTH = 12, 32, 8, 128
 
 
-def link_copies(pixels: Pixels, prints: np.ndarray) -> np.ndarray:
-    """`[pairs, 2]` rows that are copies. Enough to link each family, not all its pairs."""
-    pairs = copies_within(prints).tolist()
+def link_copies(pixels: Pixels, known: np.ndarray) -> np.ndarray:
+    """The `known` pairs of rows that are copies, then the shifted ones. Enough to link each family."""
+    pairs = known.tolist()
     families = DisjointSet(range(len(pixels)))
     for pair in pairs:
         families.merge(*pair)

@@ -15,7 +15,7 @@ from simtrip.data.rarity import have_spots
 from simtrip.data.sample import Sample
 from simtrip.data.splits import join_groups
 from simtrip.errors import UserError
-from simtrip.measures.copies import fingerprints
+from simtrip.measures.copies import copies_within, fingerprints
 from simtrip.measures.families import link_copies
 from simtrip.progress import log
 from simtrip.recipes.settings import Recipe
@@ -44,7 +44,7 @@ class Images:
     @cached_property
     def copies(self) -> np.ndarray:
         """`[pairs, 2]` rows that link each family of copies."""
-        return link_copies(self.loaded.pixels, self.prints)
+        return link_copies(self.loaded.pixels, copies_within(self.prints))
 
     @cached_property
     def families(self) -> np.ndarray:
@@ -55,6 +55,13 @@ class Images:
     def units(self) -> np.ndarray:
         """A number for each image, which its copies and its group share."""
         return join_groups([sample.group for sample in self.samples], self.copies)
+
+    def shifted_from(self, other: Images) -> np.ndarray:
+        """The rows whose family has a shifted copy among the `other` images."""
+        pixels, count = self.loaded.pixels.followed_by(other.loaded.pixels), len(self.samples)
+        pairs = link_copies(pixels, np.vstack([self.copies, other.copies + count]))
+        families = join_groups([None] * len(pixels), pairs)
+        return np.flatnonzero(np.isin(families[:count], families[count:]))
 
 
 def read_images(samples: Sequence[Sample], preprocessing: Preprocessing, size: int, hardware: Hardware) -> Images:
