@@ -74,6 +74,7 @@ def test_shifted_copies_flatter_neither_the_estimate_nor_the_test(tmp_path):
     model = simtrip.fit(images, labels, test=test, out=tmp_path / "run", settings=QUICK | {"images.size": 128})
     assert "64 images are copies of others." in model.metrics["audit"]
     assert model.metrics["left_out"]["test"] == {"a copy of a training image": 2}
+    assert simtrip.evaluate(model, test)["left_out"] == model.metrics["left_out"]["test"]
     assert model.metrics["estimate"]["accuracy_interval"][0] < 0.5
 
 

@@ -21,7 +21,7 @@ COPY, SAME_GROUP = "a copy of a training image", "in a group with a training ima
 @dataclass(frozen=True)
 class Seen:
     prints: np.ndarray
-    """The fingerprints of this run's training images, then of those that it inherited."""
+    """The fingerprints of this run's training images, then of their copies and of those that it inherited."""
     groups: np.ndarray
     salt: str
     embeddings: np.ndarray

@@ -82,7 +82,7 @@ def _tested(trained: Trained, classified: Classified) -> tuple[Scored, Scored] |
     """The model's and the baseline's answers on the test images."""
     if trained.test is None:
         return None, None
-    test = TestSet(trained.test, trained.seen, trained.images)
+    test = TestSet(trained.test, trained.seen)
     return test.scored(classified.model.predictor), test.scored(classified.baseline.predictor)
 
 

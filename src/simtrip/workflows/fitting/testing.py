@@ -10,7 +10,7 @@ from simtrip.data.tables import write_table
 from simtrip.model.card import softmax
 from simtrip.model.member import Member
 from simtrip.model.predictor import Predictor
-from simtrip.model.seen import COPY, Seen
+from simtrip.model.seen import Seen
 from simtrip.training.embedding import embed
 from simtrip.training.feed import Feed
 from simtrip.workflows.images import Images
@@ -19,12 +19,9 @@ from simtrip.workflows.images import Images
 class TestSet:
     __test__ = False
 
-    def __init__(self, images: Images, seen: Seen | None, training: Images | None = None) -> None:
-        """With the `training` images at hand, shifted copies of them are found too."""
+    def __init__(self, images: Images, seen: Seen | None) -> None:
         self.images = images
         self.leaks = seen.leaks(images.samples, images.prints, images.families) if seen else [""] * len(images.samples)
-        for row in images.shifted_from(training).tolist() if training else ():
-            self.leaks[row] = COPY
 
     def scored(self, predictor: Predictor) -> Scored:
         return Scored.of(self.cases(probabilities_of(predictor.members, self.images.feed)), predictor.card)

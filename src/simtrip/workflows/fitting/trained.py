@@ -53,7 +53,9 @@ class Trained:
 
     @cached_property
     def seen(self) -> Seen:
-        return Seen.of(self.images.samples, self.images.prints, self.embeddings, self.inherited)
+        """Shifted copies can be found only now, while the pixels are at hand, so they are remembered too."""
+        copies = [self.test.prints[self.test.shifted_from(self.images)]] if self.test else []
+        return Seen.of(self.images.samples, np.vstack([self.images.prints, *copies]), self.embeddings, self.inherited)
 
     def save(self, folder: Path) -> None:
         self.pretrained.save(folder)

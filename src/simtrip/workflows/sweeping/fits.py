@@ -68,7 +68,7 @@ def fit_arm(arm: Arm, draws: Sequence[Draw], collection: Collection, folder: Swe
     log.info("\nArm %s. Its labels are hidden until the encoder is ready.", arm.name)
     trained = _trained(arm, collection, folder, options)
     assert trained.test
-    samples, test = trained.images.samples, TestSet(trained.test, trained.seen, trained.images)
+    samples, test = trained.images.samples, TestSet(trained.test, trained.seen)
     for draw in draws:
         given = [draw.labels.get(sample.name, "") for sample in samples]
         index = {name: number for number, name in enumerate(sorted(set(given) - {""}))}
