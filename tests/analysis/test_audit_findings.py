@@ -7,6 +7,7 @@ from simtrip.analysis.audit import audit
 from simtrip.analysis.oddities import find_outliers, rank_suspects
 from simtrip.data.cache import Loaded, Pixels
 from simtrip.data.sample import Sample
+from simtrip.data.splits import join_groups
 from simtrip.measures.copies import copies_within, fingerprints
 
 
@@ -26,7 +27,9 @@ def run(images, labels=None, groups=None, test=(), features=None):
     rows = zip(images, labels or [None] * count, groups or [None] * count, strict=True)
     samples = [Sample(image, "name", label, group) for image, label, group in rows]
     loaded = Loaded(Pixels.from_array(images), np.arange(count), {}, [], np.full((count, 2), 64), ["PNG"] * count)
-    return audit(samples, np.isin(np.arange(count), test), loaded, features, copies_within(fingerprints(images)))
+    pairs = copies_within(fingerprints(images))
+    families, units = (join_groups(names, pairs) for names in ([None] * count, groups or [None] * count))
+    return audit(samples, np.isin(np.arange(count), test), loaded, features, families, units)
 
 
 def test_copies_groups_and_conflicts_are_traced_across_the_split():

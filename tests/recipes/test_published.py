@@ -88,6 +88,12 @@ def test_simsiam_tutorial():
     assert has(recipe.pretrain, rate=0.05 * 128 / 256, batch=128, epochs=200, schedule="constant", optimiser="sgd")
 
 
+@pytest.mark.parametrize("name", recipe_names())
+def test_a_classifier_that_starts_from_random_weights_trains_long_enough_on_few_labels(name):
+    recipe = load_recipe(name)
+    assert recipe.probe.use or recipe.classifier.steps_for(10) >= 200
+
+
 def test_the_three_methods_share_one_budget():
     recipes = [load_recipe(name) for name in ("simtrip", "simsiam", "simclr")]
     views = [r.pretrain.steps * r.pretrain.batch * r.views.count for r in recipes]

@@ -39,6 +39,7 @@ def test_a_budget_changes_sizes_and_encoders_but_not_the_users_settings():
     short, usual, long = planned(budget=60), planned(), planned(budget=1800)
     assert short.images.size < usual.images.size < long.images.size
     assert long.probe.partners
+    assert planned(budget=700).probe.partners
     kept = planned(budget=1800, fixed={"images.size", "pretrain.steps"})
     assert (kept.images.size, kept.pretrain.steps) == (usual.images.size, usual.pretrain.steps)
 

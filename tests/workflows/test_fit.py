@@ -145,6 +145,15 @@ def test_every_recipe_learns_a_small_task(recipe, toy, tmp_path):
     assert len(model.module.members) == 1 or recipe == "default"
 
 
+@pytest.mark.parametrize(
+    ("change", "refits"), [({}, True), ({"classifier.head": "dense"}, False), ({"classifier.trains": "none"}, False)]
+)
+def test_the_methods_claim_a_second_solving_only_where_there_was_one(change, refits, toy, tmp_path):
+    alone = {"probe.use": False, "classifier.guessed": 0}
+    simtrip.fit(toy / "train", out=tmp_path, settings=QUICK | alone | change)
+    assert ("solved again" in (tmp_path / "report.html").read_text(encoding="utf-8")) == refits
+
+
 def test_a_collapsed_run_is_flagged(toy, tmp_path, monkeypatch):
     monkeypatch.setattr("simtrip.training.loop.collapse_level", lambda outputs: torch.tensor(0.99))
     run = simtrip.pretrain(toy / "train", out=tmp_path, settings=QUICK)

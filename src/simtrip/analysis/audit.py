@@ -11,7 +11,6 @@ from simtrip.analysis.oddities import Suspect, find_outliers, rank_suspects
 from simtrip.analysis.shortcuts import Shortcut, find_shortcuts
 from simtrip.data.cache import Loaded
 from simtrip.data.sample import Sample
-from simtrip.data.splits import join_groups
 
 BLANK_BELOW = 0.3
 """The standard deviation, in grey levels, that no channel of a blank image reaches."""
@@ -75,13 +74,12 @@ def audit(
     is_test: np.ndarray,
     loaded: Loaded,
     features: np.ndarray | None,
-    pairs: np.ndarray,
+    families: np.ndarray,
+    units: np.ndarray,
 ) -> Findings:
-    """Check training and test images together. `features` have unit length, and `pairs` of rows are copies."""
+    """Check training and test images together. `features` have unit length, and copies share a family."""
     is_test = np.asarray(is_test, bool)
     labels = [sample.label for sample in samples]
-    families = join_groups([None] * len(samples), pairs)
-    units = join_groups([sample.group for sample in samples], pairs)
     duplicates = _repeated(families)
     copied, shared = (is_test & np.isin(ids, ids[~is_test]) for ids in (families, units))
     blank = np.array([cv2.meanStdDev(image)[1].max() < BLANK_BELOW for image in loaded.pixels], bool)

@@ -58,7 +58,7 @@ class Tuning:
     def held_out(self, labels: Labels, rows: np.ndarray, tag: str) -> np.ndarray:
         kept = labels.without(rows)
         member = self._train(kept, self.recipe.classifier.fold_length, tag)
-        if self._refits(member):
+        if self.recipe.classifier.refits:
             some = kept.sample(REFIT_SAMPLE, self.recipe.seed)
             member = self._refitted(member, self._embeddings(member, some), kept.subset(some))
         return member.logits_of(self._embeddings(member, rows))
@@ -66,12 +66,9 @@ class Tuning:
     def fit(self, labels: Labels) -> tuple[Member, np.ndarray]:
         member = self._train(labels, 1, "all labels")
         embeddings = self._embeddings(member, np.arange(len(labels.y)))
-        if self._refits(member):
+        if self.recipe.classifier.refits:
             member = self._refitted(member, embeddings, labels)
         return member, embeddings
-
-    def _refits(self, member: Member) -> bool:
-        return self.recipe.classifier.refit and member.encoder is not self.space.encoder and not member.hidden
 
     def _refitted(self, member: Member, embeddings: np.ndarray, labels: Labels) -> Member:
         space = Space(member.encoder, embeddings)

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, field_validator
 
 from simtrip.data.decode import Picture, Unreadable, decode
 from simtrip.data.intensity import Levels, choose_levels, extent, is_eight_bit, joined, scale
-from simtrip.data.sample import Source
+from simtrip.data.sample import Source, surveyed_rows
 from simtrip.data.threads import in_threads
 from simtrip.errors import UserError, some
 from simtrip.progress import stage
@@ -21,7 +21,6 @@ Crop = tuple[float, float, float, float]
 
 FIRST_LOOK = 32
 """If this many images are all ordinary, the collection is."""
-SAMPLE = 256
 
 
 class Preprocessing(BaseModel):
@@ -133,7 +132,7 @@ def choose_preprocessing(
 ) -> Preprocessing:
     """The rule for a collection, from a fixed sample of its training images."""
     check_crop(crop)
-    sample = [sources[row] for row in np.random.default_rng(0).permutation(len(sources))[:SAMPLE].tolist()]
+    sample = [sources[row] for row in surveyed_rows(len(sources))]
     looks = _look_at(sample[:FIRST_LOOK], crop)
     if not looks or any(readings != {3: None} for readings in looks):
         looks += _look_at(sample[FIRST_LOOK:], crop)

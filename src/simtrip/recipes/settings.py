@@ -169,11 +169,15 @@ class ClassifierSettings(TrainingSettings):
     guessed: Annotated[float, Field(ge=0, lt=1)] = 0
     """The share of each batch that is unlabelled images with the probe's confident guesses."""
     refit: bool = False
-    """Afterwards, solve for a linear head again on whole images, whose features differ from those of views."""
+    """After training the encoder, solve for a linear head again on whole images, which differ from views."""
     label_smoothing: Share = 0
     folds: Annotated[int, Field(ge=2)] = 3
     fold_length: Annotated[float, Field(gt=0, le=1)] = 1
     """How long the runs behind the estimate are, against the final one."""
+
+    @property
+    def refits(self) -> bool:
+        return self.refit and self.head == "linear" and self.trains != "none"
 
 
 class Recipe(Settings):

@@ -106,7 +106,7 @@ def _classifier(recipe: Recipe, metrics: Figures) -> Iterator[str]:
         if name == "trained classifier":
             guesses = " and confident guesses for unlabelled images" if recipe.classifier.guessed else ""
             part = f"a {recipe.classifier.head} head fitted to the labels{guesses}, {_optimised(recipe.classifier)}"
-            part += ", then solved again by ridge regression on whole images" * recipe.classifier.refit
+            part += ", then solved again by ridge regression on whole images" * recipe.classifier.refits
         parts.append(f"{part}, with weight {share:.2f}" if len(blend) > 1 else part)
     joined = "added the logits of: " if len(blend) > 1 else "was "
     yield f"The classifier {joined}{'; '.join(parts)}."

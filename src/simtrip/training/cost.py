@@ -68,7 +68,7 @@ def time_cost(recipe: Recipe, job: Job, hardware: Hardware) -> Cost:
             training += (
                 count * (1 + classifier.folds * classifier.fold_length) * per_image(encoder, size, classifier.trains)
             )
-    refitted = classifier.refit * classifier.folds * min(job.images, REFIT_SAMPLE + min(job.labels, REFIT_SAMPLE))
+    refitted = classifier.refits * classifier.folds * min(job.images, REFIT_SAMPLE + min(job.labels, REFIT_SAMPLE))
     return Cost(SECONDS_TO_FINISH + job.images * each + bool(job.labels) * refitted * embedding, training)
 
 

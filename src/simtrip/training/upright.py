@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from simtrip.data.sample import surveyed_rows
 from simtrip.networks.encoder import Encoder
 from simtrip.recipes.settings import ViewSettings
 from simtrip.training.feed import Feed
 
-SAMPLE = 256
 RECOGNISED = 0.85
 """The share of flipped images that must be told from their originals."""
 GENTLE_ROTATION = 15
@@ -18,7 +18,7 @@ MARGIN = 1 / 8
 
 def respect_orientation(views: ViewSettings, encoder: Encoder, feed: Feed) -> ViewSettings:
     """`views` without the flips that can be recognised. If upside down can be, rotations stay small too."""
-    rows = np.sort(np.random.default_rng(0).permutation(len(feed.pixels))[:SAMPLE])
+    rows = np.sort(surveyed_rows(len(feed.pixels)))
     inner = slice(border := int(MARGIN * feed.pixels.size), feed.pixels.size - border)
     encoder.to(feed.hardware.device).eval()
     with torch.no_grad(), feed.hardware.autocast():

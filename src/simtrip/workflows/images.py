@@ -12,7 +12,7 @@ from simtrip.data.cache import Loaded, load_pixels
 from simtrip.data.collection import Collection
 from simtrip.data.preprocessing import Preprocessing
 from simtrip.data.rarity import have_spots
-from simtrip.data.sample import Sample
+from simtrip.data.sample import Sample, surveyed_rows
 from simtrip.data.splits import join_groups
 from simtrip.errors import UserError
 from simtrip.measures.copies import copies_within, fingerprints
@@ -21,7 +21,6 @@ from simtrip.progress import log
 from simtrip.recipes.settings import Recipe
 from simtrip.training.feed import Feed
 from simtrip.training.hardware import Hardware
-from simtrip.training.upright import SAMPLE
 
 MOST_NAMED = 20
 SURVEY_SIZE = 128
@@ -87,8 +86,7 @@ def shows_spots(samples: Sequence[Sample], preprocessing: Preprocessing, recipe:
 
 
 def looked_at(samples: Sequence[Sample]) -> list[Sample]:
-    """The images by which a collection is judged."""
-    return [samples[row] for row in sorted(np.random.default_rng(0).permutation(len(samples))[:SAMPLE].tolist())]
+    return [samples[row] for row in sorted(surveyed_rows(len(samples)))]
 
 
 def account(collection: Collection, train: Images, test: Images | None = None) -> dict[str, Any]:

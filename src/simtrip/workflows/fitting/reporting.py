@@ -46,7 +46,8 @@ def audit_training(trained: Trained) -> Findings:
     images = trained.images
     # A group's label need not show in each image, so it cannot be judged image by image.
     features = None if trained.found["labels_by_group"] else trained.space.features
-    return audit(images.samples, np.zeros(len(images.samples), bool), images.loaded, features, images.copies)
+    is_test = np.zeros(len(images.samples), bool)
+    return audit(images.samples, is_test, images.loaded, features, images.families, images.units)
 
 
 def write_report(

@@ -145,7 +145,8 @@ def audit(
     embedded = embed_samples(collection.train + collection.test, from_run, device, crop)
     readable = embedded.images
     is_test = readable.loaded.readable >= len(collection.train)
-    findings = checks.audit(readable.samples, is_test, readable.loaded, embedded.space.features, readable.copies)
+    features = embedded.space.features
+    findings = checks.audit(readable.samples, is_test, readable.loaded, features, readable.families, readable.units)
     if collection.by_group:  # A group's label need not show in each image.
         findings = replace(findings, suspects=[])
     result = Audit(collection, embedded, findings, int((~is_test).sum()))
