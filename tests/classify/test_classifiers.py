@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 from simtrip.classify.calibration import blend_weights
 from simtrip.classify.grading import too_easy
 from simtrip.classify.labels import UNLABELLED, Labels
-from simtrip.classify.probe import LOGIT_SCALE, Space, ridge
+from simtrip.classify.probe import LOGIT_SCALE, SideBySide, Space, ridge
 from simtrip.classify.propagation import Graph, guess
 from simtrip.measures import neighbors
 from simtrip.model.card import softmax
@@ -53,6 +53,16 @@ def test_a_rare_class_does_not_take_over_when_it_has_half_the_labels(propagate):
     kept = (y == 0) | (np.arange(2000) < 100)
     space, y = Space(SimpleNamespace(widths=[32]), x[kept]), y[kept]
     assert (space.solve(first_labelled(y, 20, 2), propagate)(space.features).argmax(1) == y).mean() > 0.95
+
+
+@given(st.lists(st.tuples(st.integers(2, 9), st.floats(0.5, 3)), min_size=1, max_size=3))
+def test_the_members_of_a_probe_on_several_encoders_add_up_to_it(encoders):
+    spaces = {Space(SimpleNamespace(widths=[n]), clusters(30, 3, 1, width=n)[0]): weight for n, weight in encoders}
+    together = SideBySide(spaces)
+    linear = together.solve(first_labelled(np.arange(30) % 3, 10, 3))
+    logits = sum(member.logits_of(embeddings) for member, embeddings in together.parts(linear))
+    np.testing.assert_allclose(logits, linear(together.features), atol=1e-4)
+    np.testing.assert_allclose(np.linalg.norm(together.features, axis=1), 1, atol=1e-5)
 
 
 def test_images_of_no_known_class_get_no_guess():

@@ -154,6 +154,19 @@ def test_the_methods_claim_a_second_solving_only_where_there_was_one(change, ref
     assert ("solved again" in (tmp_path / "report.html").read_text(encoding="utf-8")) == refits
 
 
+def test_a_saved_model_with_a_partner_gives_the_fits_own_probabilities(toy, tmp_path, monkeypatch):
+    unpublished = lambda name, recipe: recipe.encoder.but(name=name)  # noqa: E731
+    for module in ("trained", "training"):
+        monkeypatch.setattr(f"simtrip.workflows.fitting.{module}.partner", unpublished)
+    simtrip.fit(toy / "train", out=tmp_path, settings=QUICK | {"probe.partners": ["test_convnext"]})
+    model, guesses = simtrip.load(tmp_path), rows_of(tmp_path / "predictions.csv")
+    assert model.metrics["blend"]["side by side, propagated"] > 0
+    assert "test_convnext, side by side" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    fitted = [[float(row[f"p_{name}"]) for name in model.classes] for row in guesses]
+    predicted = model.predict([toy / "train" / row["path"] for row in guesses]).probabilities
+    np.testing.assert_allclose(predicted, fitted, atol=0.02)
+
+
 def test_a_collapsed_run_is_flagged(toy, tmp_path, monkeypatch):
     monkeypatch.setattr("simtrip.training.loop.collapse_level", lambda outputs: torch.tensor(0.99))
     run = simtrip.pretrain(toy / "train", out=tmp_path, settings=QUICK)

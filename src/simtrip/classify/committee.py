@@ -9,7 +9,7 @@ import torch
 
 from simtrip.classify.calibration import blend_weights
 from simtrip.classify.labels import Labels
-from simtrip.classify.probe import Probe, Space
+from simtrip.classify.probe import Probe, SideBySide, Space
 from simtrip.classify.tuning import Tuning
 from simtrip.model.card import softmax
 from simtrip.model.member import Member
@@ -17,6 +17,8 @@ from simtrip.recipes.settings import Recipe
 from simtrip.training.feed import Feed
 
 Voter = Probe | Tuning
+FROZEN, TOGETHER = "frozen", "side by side"
+"""The voters on the starting encoder, and on all encoders at once."""
 
 
 @dataclass(frozen=True)
@@ -69,15 +71,14 @@ class Committee:
         members: list[Member] = []
         embeddings, logits = [], []
         for voter, weight in zip(self.voters, weights.tolist(), strict=True):
-            if weight:
-                member, own = voter.fit(self.labels)
+            for member, own in voter.fit(self.labels) if weight else ():
                 embeddings.append(own)
                 logits.append(weight * member.logits_of(own))
                 self._add(members, member, weight)
         return Joined(members, embeddings[0], softmax(sum(logits[1:], logits[0])))
 
 
-def probes(name: str, space: Space, recipe: Recipe, labels: Labels, prior: float) -> list[Voter]:
+def probes(name: str, space: Space | SideBySide, recipe: Recipe, labels: Labels, prior: float) -> list[Voter]:
     plain = Probe(name, space, False, recipe.probe.folds, prior)
     if not recipe.probe.propagate or labels.by_group or not len(labels.unlabelled):
         return [plain]
@@ -89,8 +90,12 @@ def appoint(
 ) -> list[Voter]:
     """`own` is the pretrained encoder's space, and `others` those of frozen encoders that vote too."""
     voters = probes("pretrained", own, recipe, labels, prior=1) if recipe.probe.use else []
-    for name, space in others.items():
-        voters += probes(name, space, recipe, labels, prior=0.7)
+    if recipe.probe.partners:
+        together = SideBySide({own: 2} | {space: 1 if name == FROZEN else 2 for name, space in others.items()})
+        voters += probes(TOGETHER, together, recipe, labels, prior=2)
+        voters += [Probe(name, space, False, recipe.probe.folds, 0.7) for name, space in others.items()]
+    elif FROZEN in others:
+        voters += probes(FROZEN, others[FROZEN], recipe, labels, prior=0.7)
     # Training on each image's label would teach a group's diagnosis to its healthy images.
     if recipe.classifier.steps_for(1) and not (labels.by_group and voters):
         voters.append(Tuning("trained classifier", own, feed, recipe, checkpoints, prior=5))

@@ -1,5 +1,6 @@
 """Linear classifiers on a frozen encoder's features."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -19,6 +20,9 @@ RIDGE, RIDGE_WITH_GUESSES, RIDGE_FOR_GROUPS = 0.3, 3, 10
 """The noisier the labels, the stronger the penalty. Most images of a positive group may be healthy."""
 LOGIT_SCALE = 8
 """Ridge scores run from about 0 to 1; this makes them roughly logits, before any calibration."""
+
+Part = tuple[Member, np.ndarray]
+"""A member, with its encoder's embeddings of every training image."""
 
 
 class Linear(NamedTuple):
@@ -43,13 +47,10 @@ def ridge(features: np.ndarray, y: np.ndarray, classes: int, weights: np.ndarray
     return Linear(solved[:-1].numpy(), solved[-1].numpy())
 
 
-class Space:
-    """The training images as a frozen encoder sees them."""
+class Features:
+    """A unit-length vector for each training image."""
 
-    def __init__(self, encoder: Encoder, embeddings: np.ndarray) -> None:
-        self.encoder, self.embeddings = encoder, embeddings
-        self.standardise = Standardise(encoder.widths, embeddings)
-        self.features = self.standardise.of(embeddings)
+    features: np.ndarray
 
     @cached_property
     def graph(self) -> Graph:
@@ -69,16 +70,43 @@ class Space:
     def guess(self, labels: Labels) -> Guesses:
         return guess(self.graph, self.solve(labels)(self.features), labels)
 
+
+class Space(Features):
+    """The training images as a frozen encoder sees them."""
+
+    def __init__(self, encoder: Encoder, embeddings: np.ndarray) -> None:
+        self.encoder, self.embeddings = encoder, embeddings
+        self.standardise = Standardise(encoder.widths, embeddings)
+        self.features = self.standardise.of(embeddings)
+
     def member(self, linear: Linear) -> Member:
         member = Member(self.encoder, self.standardise, (), len(linear.bias))
         member.set_linear(*linear)
         return member
 
+    def parts(self, linear: Linear) -> list[Part]:
+        return [(self.member(linear), self.embeddings)]
+
+
+class SideBySide(Features):
+    """Several encoders' features as one vector. With few labels, that beats adding up a probe on each."""
+
+    def __init__(self, weights: Mapping[Space, float]) -> None:
+        self.scales = {space: (weight / sum(weights.values())) ** 0.5 for space, weight in weights.items()}
+        self.features = np.hstack([scale * space.features for space, scale in self.scales.items()])
+
+    def parts(self, linear: Linear) -> list[Part]:
+        """A member for each encoder, whose logits add up to those of `linear`."""
+        ends = np.cumsum([space.features.shape[1] for space in self.scales])
+        pieces = zip(self.scales.items(), np.split(linear.weights, ends[:-1]), strict=True)
+        bias = linear.bias / len(ends)
+        return [(space.member(Linear(scale * weights, bias)), space.embeddings) for (space, scale), weights in pieces]
+
 
 @dataclass(frozen=True, eq=False)
 class Probe:
     name: str
-    space: Space
+    space: Space | SideBySide
     propagate: bool
     folds: int
     prior: float
@@ -86,5 +114,5 @@ class Probe:
     def held_out(self, labels: Labels, rows: np.ndarray, tag: str) -> np.ndarray:
         return self.space.solve(labels.without(rows), self.propagate)(self.space.features[rows])
 
-    def fit(self, labels: Labels) -> tuple[Member, np.ndarray]:
-        return self.space.member(self.space.solve(labels, self.propagate)), self.space.embeddings
+    def fit(self, labels: Labels) -> list[Part]:
+        return self.space.parts(self.space.solve(labels, self.propagate))

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from simtrip.classify.labels import Labels
-from simtrip.classify.probe import Space
+from simtrip.classify.probe import Part, Space
 from simtrip.classify.self_training import Beliefs
 from simtrip.data.views import to_device
 from simtrip.model.member import Member
@@ -63,12 +63,12 @@ class Tuning:
             member = self._refitted(member, self._embeddings(member, some), kept.subset(some))
         return member.logits_of(self._embeddings(member, rows))
 
-    def fit(self, labels: Labels) -> tuple[Member, np.ndarray]:
+    def fit(self, labels: Labels) -> list[Part]:
         member = self._train(labels, 1, "all labels")
         embeddings = self._embeddings(member, np.arange(len(labels.y)))
         if self.recipe.classifier.refits:
             member = self._refitted(member, embeddings, labels)
-        return member, embeddings
+        return [(member, embeddings)]
 
     def _refitted(self, member: Member, embeddings: np.ndarray, labels: Labels) -> Member:
         space = Space(member.encoder, embeddings)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
 
+from simtrip.classify.committee import FROZEN, TOGETHER
 from simtrip.recipes.loading import flatten
 from simtrip.recipes.settings import Recipe, TrainingSettings, ViewSettings
 from simtrip.report.summary import Figures, unit_sentence
@@ -98,18 +99,20 @@ def _classifier(recipe: Recipe, metrics: Figures) -> Iterator[str]:
     labelled, blend = metrics["data"]["labelled"], {name: share for name, share in metrics["blend"].items() if share}
     source = ", each by its group's label" if metrics["data"]["labels_by_group"] else ""
     yield f"{sum(labelled.values()):,} images were labelled with {len(labelled)} classes{source}."
-    parts = []
+    parts, encoders = [], {"pretrained": "that encoder", FROZEN: "the frozen starting encoder"}
+    joined = ["that encoder", *[encoders[FROZEN]] * recipe.probe.blend_baseline, *recipe.probe.partners]
+    encoders[TOGETHER] = f"{' and '.join(joined)}, side by side"
     for name, share in blend.items():
         encoder, _, propagated = name.partition(", ")
-        features = {"pretrained": "that encoder", "frozen": "the frozen starting encoder"}.get(encoder, encoder)
+        features = encoders.get(encoder, encoder)
         part = f"ridge regression on the features of {features}{' after label propagation' if propagated else ''}"
         if name == "trained classifier":
             guesses = " and confident guesses for unlabelled images" if recipe.classifier.guessed else ""
             part = f"a {recipe.classifier.head} head fitted to the labels{guesses}, {_optimised(recipe.classifier)}"
             part += ", then solved again by ridge regression on whole images" * recipe.classifier.refits
         parts.append(f"{part}, with weight {share:.2f}" if len(blend) > 1 else part)
-    joined = "added the logits of: " if len(blend) > 1 else "was "
-    yield f"The classifier {joined}{'; '.join(parts)}."
+    verb = "added the logits of: " if len(blend) > 1 else "was "
+    yield f"The classifier {verb}{'; '.join(parts)}."
 
 
 def _evaluation(metrics: Figures) -> Iterator[str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from simtrip.analysis.shortcuts import tells_label
 from simtrip.classify.cases import Scored
-from simtrip.classify.committee import Committee, appoint
+from simtrip.classify.committee import FROZEN, Committee, appoint
 from simtrip.classify.estimate import Exam, Fitted
 from simtrip.classify.grading import EASY, ONLY_ONE, reasons_not_to_grade
 from simtrip.classify.labels import UNLABELLED, Labels
@@ -53,7 +53,7 @@ class Classified:
 
 def committee_for(trained: Trained, labels: Labels, checkpoints: Path | None) -> Committee:
     recipe = trained.recipe
-    others = ({"frozen": trained.baseline} if recipe.probe.blend_baseline else {}) | trained.partners
+    others = ({FROZEN: trained.baseline} if recipe.probe.blend_baseline else {}) | trained.partners
     return Committee(
         appoint(recipe, trained.space, others, trained.images.feed, labels, checkpoints), labels, recipe.seed
     )
@@ -81,7 +81,7 @@ def classify(trained: Trained, card: Card, units: np.ndarray, checkpoints: Path)
     exam = Exam(samples, _left_out(trained, labels), card)
     if card.decision and card.decision.sensitivity:
         _check_threshold(card.decision.positive, exam)
-    frozen = Committee([Probe("frozen", trained.baseline, False, recipe.probe.folds, 1)], labels, recipe.seed)
+    frozen = Committee([Probe(FROZEN, trained.baseline, False, recipe.probe.folds, 1)], labels, recipe.seed)
     baseline, committee = exam.fit(frozen), committee_for(trained, labels, checkpoints)
     across_sites = None
     if several_sites:
