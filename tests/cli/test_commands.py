@@ -83,3 +83,9 @@ def test_nothing_follows_an_error_when_the_process_ends(tmp_path):
     ended = subprocess.run(command, capture_output=True, text=True)
     assert ended.returncode == 2
     assert [line.split(":")[0] for line in ended.stderr.splitlines()] == ["Error"]
+
+
+def test_the_shell_completes_a_command(run, monkeypatch):
+    for name, value in {"_SIMTRIP_COMPLETE": "complete_bash", "COMP_WORDS": "simtrip pre", "COMP_CWORD": "1"}.items():
+        monkeypatch.setenv(name, value)
+    assert sorted(run()[1].split()) == ["predict", "pretrain"]
