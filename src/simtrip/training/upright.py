@@ -4,9 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from simtrip.data.pixels import Pixels
 from simtrip.data.sample import surveyed_rows
 from simtrip.networks.encoder import Encoder
 from simtrip.recipes.settings import ViewSettings
+from simtrip.training.embedding import embed
 from simtrip.training.feed import Feed
 
 RECOGNISED = 0.85
@@ -20,16 +22,16 @@ def respect_orientation(views: ViewSettings, encoder: Encoder, feed: Feed) -> Vi
     """`views` without the flips that can be recognised. If upside down can be, rotations stay small too."""
     rows = np.sort(surveyed_rows(len(feed.pixels)))
     inner = slice(border := int(MARGIN * feed.pixels.size), feed.pixels.size - border)
-    encoder.to(feed.hardware.device).eval()
-    with torch.no_grad(), feed.hardware.autocast():
-        parts = np.array_split(rows, 1 + len(rows) // 32)
-        batches = [encoder.resize(feed.whole(part)[..., inner, inner]) for part in parts]
-        plain, upside_down, mirrored = (
-            torch.cat([encoder(batch.flip(axes)) for batch in batches]).cpu() for axes in ([], [2], [3])
-        )
-    if _recognised(plain, upside_down):
+    images = np.stack([feed.pixels[row][inner, inner] for row in rows])
+
+    def flipped(*axes: int) -> Tensor:
+        versions = Feed(Pixels.from_array(np.flip(images, axes)), feed.hardware)
+        return torch.from_numpy(embed(encoder, versions, "Finding which way is up"))
+
+    plain = flipped()
+    if _recognised(plain, flipped(1)):
         views = views.but(vertical_flip=0.0, turn=0.0, rotation=min(views.rotation, GENTLE_ROTATION))
-        if _recognised(plain, mirrored):
+        if _recognised(plain, flipped(2)):
             views = views.but(horizontal_flip=0.0)
     return views
 
