@@ -10,7 +10,7 @@ from simtrip.classify.calibration import blend_weights
 from simtrip.classify.grading import too_easy
 from simtrip.classify.labels import UNLABELLED, Labels
 from simtrip.classify.probe import LOGIT_SCALE, SideBySide, Space, ridge
-from simtrip.classify.propagation import Graph, guess
+from simtrip.classify.propagation import Graph, guess, levelled
 from simtrip.measures import neighbors
 from simtrip.model.card import softmax
 
@@ -63,6 +63,25 @@ def test_the_members_of_a_probe_on_several_encoders_add_up_to_it(encoders):
     logits = sum(member.logits_of(embeddings) for member, embeddings in together.parts(linear))
     np.testing.assert_allclose(logits, linear(together.features), atol=1e-4)
     np.testing.assert_allclose(np.linalg.norm(together.features, axis=1), 1, atol=1e-5)
+
+
+def test_neighbours_follow_the_class_and_not_a_stronger_nuisance():
+    x, y = clusters(1000, 20, 1, width=128)
+    x[:, :6] += np.random.default_rng(1).normal(size=(1000, 6)).astype(np.float32)
+    x /= np.linalg.norm(x, axis=1, keepdims=True)
+    by_distance = neighbors.mutual_search(x, 10)[1]
+    assert (y[by_distance] == y[:, None]).mean() < 0.7
+    assert (y[Graph(x).neighbours] == y[:, None]).mean() > 0.95
+
+
+@given(st.integers(2, 99), st.integers(1, 200))
+def test_a_small_collection_is_not_levelled(count, width):
+    x, _ = clusters(count, 2, 1, width)
+    np.testing.assert_allclose(levelled(x), x, atol=1e-5)
+
+
+def test_identical_images_still_make_a_graph():
+    assert np.isfinite(Graph(np.zeros((300, 64), np.float32)).links.data).all()
 
 
 def test_images_of_no_known_class_get_no_guess():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 
 from simtrip.classify.calibration import blend_weights
 from simtrip.classify.labels import Labels
-from simtrip.classify.probe import Probe, SideBySide, Space
+from simtrip.classify.probe import Features, Probe, SideBySide, Space
 from simtrip.classify.tuning import Tuning
 from simtrip.model.card import softmax
 from simtrip.model.member import Member
@@ -19,6 +20,21 @@ from simtrip.training.feed import Feed
 Voter = Probe | Tuning
 FROZEN, TOGETHER = "frozen", "side by side"
 """The voters on the starting encoder, and on all encoders at once."""
+
+
+@dataclass(frozen=True)
+class Spaces:
+    """The training images, as each encoder that votes sees them."""
+
+    own: Space
+    frozen: dict[str, Space]
+
+    @cached_property
+    def together(self) -> Features:
+        if not self.frozen:
+            return self.own
+        # The starting encoder counts half, since the pretrained one repeats much of it.
+        return SideBySide({self.own: 1} | {space: 0.5 if name == FROZEN else 1 for name, space in self.frozen.items()})
 
 
 @dataclass(frozen=True)
@@ -78,25 +94,19 @@ class Committee:
         return Joined(members, embeddings[0], softmax(sum(logits[1:], logits[0])))
 
 
-def probes(name: str, space: Space | SideBySide, recipe: Recipe, labels: Labels, prior: float) -> list[Voter]:
+def probes(name: str, space: Features, recipe: Recipe, labels: Labels, prior: float) -> list[Voter]:
     plain = Probe(name, space, False, recipe.probe.folds, prior)
     if not recipe.probe.propagate or labels.by_group or not len(labels.unlabelled):
         return [plain]
     return [Probe(f"{name}, propagated", space, True, recipe.probe.folds, 2 * prior), plain]
 
 
-def appoint(
-    recipe: Recipe, own: Space, others: dict[str, Space], feed: Feed, labels: Labels, checkpoints: Path | None
-) -> list[Voter]:
-    """`own` is the pretrained encoder's space, and `others` those of frozen encoders that vote too."""
-    voters = probes("pretrained", own, recipe, labels, prior=1) if recipe.probe.use else []
-    if recipe.probe.partners:
-        together = SideBySide({own: 2} | {space: 1 if name == FROZEN else 2 for name, space in others.items()})
-        voters += probes(TOGETHER, together, recipe, labels, prior=2)
-        voters += [Probe(name, space, False, recipe.probe.folds, 0.7) for name, space in others.items()]
-    elif FROZEN in others:
-        voters += probes(FROZEN, others[FROZEN], recipe, labels, prior=0.7)
+def appoint(recipe: Recipe, spaces: Spaces, feed: Feed, labels: Labels, checkpoints: Path | None) -> list[Voter]:
+    voters = probes("pretrained", spaces.own, recipe, labels, prior=1) if recipe.probe.use else []
+    if spaces.frozen:
+        voters += probes(TOGETHER, spaces.together, recipe, labels, prior=2)
+        voters += [Probe(name, space, False, recipe.probe.folds, 1) for name, space in spaces.frozen.items()]
     # Training on each image's label would teach a group's diagnosis to its healthy images.
     if recipe.classifier.steps_for(1) and not (labels.by_group and voters):
-        voters.append(Tuning("trained classifier", own, feed, recipe, checkpoints, prior=5))
+        voters.append(Tuning("trained classifier", spaces.own, spaces.together, feed, recipe, checkpoints, prior=8))
     return voters

@@ -1,5 +1,6 @@
 """Linear classifiers on a frozen encoder's features."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -47,10 +48,14 @@ def ridge(features: np.ndarray, y: np.ndarray, classes: int, weights: np.ndarray
     return Linear(solved[:-1].numpy(), solved[-1].numpy())
 
 
-class Features:
+class Features(ABC):
     """A unit-length vector for each training image."""
 
     features: np.ndarray
+
+    @abstractmethod
+    def parts(self, linear: Linear) -> list[Part]:
+        """A member for each encoder, whose logits add up to those of `linear`."""
 
     @cached_property
     def graph(self) -> Graph:
@@ -96,7 +101,6 @@ class SideBySide(Features):
         self.features = np.hstack([scale * space.features for space, scale in self.scales.items()])
 
     def parts(self, linear: Linear) -> list[Part]:
-        """A member for each encoder, whose logits add up to those of `linear`."""
         ends = np.cumsum([space.features.shape[1] for space in self.scales])
         pieces = zip(self.scales.items(), np.split(linear.weights, ends[:-1]), strict=True)
         bias = linear.bias / len(ends)
@@ -106,7 +110,7 @@ class SideBySide(Features):
 @dataclass(frozen=True, eq=False)
 class Probe:
     name: str
-    space: Space | SideBySide
+    space: Features
     propagate: bool
     folds: int
     prior: float

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
 
 from simtrip.classify.labels import Labels
 from simtrip.measures.neighbors import mutual_search
@@ -14,11 +16,23 @@ REACHED = 0.02
 """An image that gets less than this share of the usual flow from the labels is in no known class."""
 CONFIDENT = 0.9
 """The share of each class's guesses that is kept."""
+MOST_LEVELLED = 50
+
+
+def levelled(features: np.ndarray) -> np.ndarray:
+    """Unit-length features whose strongest directions are cut down to one strength.
+
+    A few directions, which may be stain or lighting, would otherwise choose the neighbours alone.
+    """
+    # Levelling most of the directions that there are would raise noise.
+    count = max(1, min(MOST_LEVELLED, len(features) // 50, features.shape[1] // 16))
+    left, strengths, right = randomized_svd(features, count, random_state=0)
+    return np.asarray(normalize(features - (left * (strengths - strengths[-1])) @ right, copy=False))
 
 
 class Graph:
     def __init__(self, features: np.ndarray) -> None:
-        distances, self.neighbours = mutual_search(features, NEIGHBOURS)
+        distances, self.neighbours = mutual_search(levelled(features), NEIGHBOURS)
         strength = (1 - distances**2 / 2).clip(1e-3) ** 3
         starts = np.arange(len(features) + 1) * self.neighbours.shape[1]
         links = sparse.csr_array((strength.ravel(), self.neighbours.ravel(), starts), (len(features),) * 2)

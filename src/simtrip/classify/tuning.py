@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from simtrip.classify.labels import Labels
-from simtrip.classify.probe import Part, Space
+from simtrip.classify.probe import Features, Part, Space
 from simtrip.classify.self_training import Beliefs
 from simtrip.data.views import to_device
 from simtrip.model.member import Member
@@ -46,6 +46,8 @@ class Classifying(nn.Module):
 class Tuning:
     name: str
     space: Space
+    teacher: Features
+    """Where the first guesses for unlabelled images, and their neighbours, come from."""
     feed: Feed
     recipe: Recipe
     checkpoints: Path | None
@@ -82,9 +84,10 @@ class Tuning:
         member = Member(encoder, space.standardise, hidden_widths(settings), labels.classes)
         if self.recipe.probe.use and not member.hidden:
             member.set_linear(*space.solve(labels, self.recipe.probe.propagate))
-        guesses = space.guess(labels) if settings.guessed and len(labels.unlabelled) else None
+        guesses = self.teacher.guess(labels) if settings.guessed and len(labels.unlabelled) else None
         guessed = guesses.rows if guesses else np.zeros(0, int)
-        task = Classifying(member, settings, Beliefs(guesses, space.graph) if guesses and len(guessed) else None)
+        beliefs = Beliefs(guesses, self.teacher.graph) if guesses and len(guessed) else None
+        task = Classifying(member, settings, beliefs)
         steps = max(1, round(length * settings.steps_for(len(labels.known) + len(guessed))))
         checkpoint = self.checkpoints and self.checkpoints / f"{tag}.safetensors"
         batches, name = self._batches(labels, guessed), f"Training the classifier ({tag})"

@@ -53,10 +53,7 @@ class Classified:
 
 def committee_for(trained: Trained, labels: Labels, checkpoints: Path | None) -> Committee:
     recipe = trained.recipe
-    others = ({FROZEN: trained.baseline} if recipe.probe.blend_baseline else {}) | trained.partners
-    return Committee(
-        appoint(recipe, trained.space, others, trained.images.feed, labels, checkpoints), labels, recipe.seed
-    )
+    return Committee(appoint(recipe, trained.voting, trained.images.feed, labels, checkpoints), labels, recipe.seed)
 
 
 def classify(trained: Trained, card: Card, units: np.ndarray, checkpoints: Path) -> Classified:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from simtrip import __version__
+from simtrip.classify.committee import FROZEN, Spaces
 from simtrip.classify.probe import Space
 from simtrip.data.tables import write_table
 from simtrip.model.pretrained import Pretrained
@@ -48,8 +49,10 @@ class Trained:
         return self._frozen(settings.but(size=self.recipe.images.size, power=1, dense=()))
 
     @cached_property
-    def partners(self) -> dict[str, Space]:
-        return {name: self._frozen(partner(name, self.recipe)) for name in self.recipe.probe.partners}
+    def voting(self) -> Spaces:
+        baseline = {FROZEN: self.baseline} if self.recipe.probe.blend_baseline else {}
+        partners = {name: self._frozen(partner(name, self.recipe)) for name in self.recipe.probe.partners}
+        return Spaces(self.space, baseline | partners)
 
     @cached_property
     def seen(self) -> Seen:
