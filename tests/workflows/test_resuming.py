@@ -66,6 +66,17 @@ def test_another_classifier_keeps_the_pretraining_and_nothing_after_it(change, t
     assert (resumed / "model.safetensors").read_bytes() == (fresh / "model.safetensors").read_bytes()
 
 
+def test_an_upgrade_keeps_the_pretraining_and_nothing_after_it(toy, toy_run, tmp_path, monkeypatch, capsys):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("simtrip.workflows.fitting.training.__version__", "0.0.1")
+        patch.setattr("simtrip.classify.self_training.SHARPNESS", 1)
+        patch.setattr("simtrip.workflows.fit.write_report", lambda *arguments: 1 / 0)
+        simtrip.fit(toy / "train", out=tmp_path, settings=QUICK)
+    simtrip.fit(toy / "train", out=tmp_path, settings=QUICK)
+    assert "pretraining is kept" in capsys.readouterr().err
+    assert (tmp_path / "model.safetensors").read_bytes() == (toy_run / "model.safetensors").read_bytes()
+
+
 def test_a_finished_run_stays_whole_until_its_replacement_is_ready(toy, toy_run, tmp_path, monkeypatch):
     run = shutil.copytree(toy_run, tmp_path / "run")
     before = {file.name: file.read_bytes() for file in run.glob("[a-z]*")}

@@ -77,7 +77,7 @@ class RunFolder:
         if resuming and before == digests:
             log.info("Going on with the unfinished run in %s.", self.out)
         elif before and before.pretraining == digests.pretraining:
-            log.info("The unfinished run had other labels or settings. Its pretraining is kept; the rest starts again.")
+            log.info("The labels, settings or version have changed. The pretraining is kept; the rest starts again.")
             shutil.rmtree(self.checkpoints, ignore_errors=True)
         else:
             shutil.rmtree(self.work, ignore_errors=True)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from simtrip import __version__
 from simtrip.data.collection import Collection
 from simtrip.data.preprocessing import Preprocessing, choose_preprocessing
 from simtrip.errors import UserError
@@ -66,7 +67,9 @@ def pretrain_on(
         for name in plan.probe.partners if check else ():
             starting_encoder(partner(name, plan), job.channels, plan.seed)
         images, test, found = _read(collection, preprocessing, plan, hardware, with_test=bool(check))
-        labels = _digest(check and check(images), [(s.label, s.group, s.columns) for s in images.samples])
+        # Another version may train its classifier otherwise, so only pretraining outlasts an upgrade.
+        told = [(sample.label, sample.group, sample.columns) for sample in images.samples]
+        labels = _digest(__version__, check and check(images), told)
         pixels = images.loaded.pixels.digest()
         pretraining = _digest(pixels, origin, bool(check), plan.model_dump(exclude={"probe", "classifier"}))
         wait_for_all(hardware)
