@@ -61,6 +61,20 @@ def test_a_sweep_pretrains_once_resumes_and_names_what_differs(toy, tmp_path, pr
         simtrip.sweep(toy / "train", out=tmp_path / "broken", **options | {"settings": QUICK | {"pretrain.steps": 7}})
 
 
+def test_a_fit_that_an_upgrade_interrupts_starts_again(toy, tmp_path, monkeypatch):
+    options = {"test": toy / "test", "recipes": ["default"], "settings": QUICK, "shares": [50], "draws": 1}
+    score, answers = sweep_fits.probabilities_of, []
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(sweep_fits, "__version__", "0.0.1")
+        patch.setattr("simtrip.classify.self_training.SHARPNESS", 1)
+        patch.setattr(sweep_fits, "probabilities_of", lambda *arguments: 1 / 0)
+        simtrip.sweep(toy / "train", out=tmp_path / "broken", **options)
+    monkeypatch.setattr(sweep_fits, "probabilities_of", lambda *given: answers.append(score(*given)) or answers[-1])
+    for out in ("broken", "whole"):
+        simtrip.sweep(toy / "train", out=tmp_path / out, **options)
+    assert answers[0].tolist() == answers[1].tolist()
+
+
 def test_its_own_split_keeps_groups_whole_and_its_draws_can_be_given_again(tmp_path, pretrainings):
     images = write_classes(tmp_path / "images", 10)
     command = ["sweep", str(images), "--recipe", "simtrip", *flags()]

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from simtrip import __version__
 from simtrip.classify.cases import Scored
 from simtrip.classify.grading import reasons_not_to_grade
 from simtrip.classify.labels import UNLABELLED, Labels
@@ -73,7 +74,8 @@ def fit_arm(arm: Arm, draws: Sequence[Draw], collection: Collection, folder: Swe
         given = [draw.labels.get(sample.name, "") for sample in samples]
         index = {name: number for number, name in enumerate(sorted(set(given) - {""}))}
         labels = Labels(np.array([index.get(label, UNLABELLED) for label in given]), trained.images.units, len(index))
-        checkpoints = folder.work / f"{list(folder.plans).index(arm.name)}-{draw.share:g}-{draw.number}"
+        # Another version may train its classifier otherwise.
+        checkpoints = folder.work / f"{__version__}-{list(folder.plans).index(arm.name)}-{draw.share:g}-{draw.number}"
         probabilities = probabilities_of(_members(trained, labels, checkpoints), trained.test.feed)
         scored = Scored.of(test.cases(probabilities), Card(classes=tuple(index)))
         fit = {"arm": arm.name, "share": draw.share, "draw": draw.number, "labels": len(labels.known)}
