@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn import metrics as reference
 
-from simtrip.measures.intervals import proportion, wilson
+from simtrip.measures.intervals import allowing_for_folds, proportion, wilson
 from simtrip.measures.metrics import compare, labels_needed, score
 
 CLASSES = ["a", "b", "c", "d"]
@@ -123,6 +123,13 @@ def test_a_comparison_of_groups_flips_whole_groups():
     wins, units = np.repeat(gains > 0, abs(gains)), np.repeat(range(5), abs(gains))
     as_extreme = [abs(gains @ signs) >= gains.sum() for signs in itertools.product([-1, 1], repeat=5)]
     assert compare(wins, ~wins, units)["p_value"] == pytest.approx(np.mean(as_extreme))
+
+
+def test_folds_with_a_quarter_of_the_labels_may_have_twice_the_error():
+    figures = {"f1": 0.5, "f1_interval": [0.3, 0.6], "mcc_interval": None}
+    expected = figures | {"f1_interval": [0.3, 0.8]}
+    assert allowing_for_folds({"per_class": {"qt_interval": figures}}, 0.25) == {"per_class": {"qt_interval": expected}}
+    assert allowing_for_folds(figures, 1) == figures
 
 
 def test_the_labels_said_to_be_needed_narrow_the_interval():

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from scipy.stats import binomtest
 from toys import COLOURS, QUICK, blobs, write_classes
 
 import simtrip
@@ -104,6 +105,14 @@ def test_with_shuffled_labels_the_estimate_is_at_chance(tmp_path):
         "estimate"
     ]
     assert estimate["accuracy_interval"][0] < 1 / 3 < estimate["accuracy_interval"][1]
+
+
+def test_only_the_top_of_the_estimate_allows_for_the_labels_that_folds_lack(tmp_path):
+    images, labels = blobs(20)
+    shuffled = np.random.default_rng(0).permutation(labels).tolist()
+    estimate = simtrip.fit(images, shuffled, out=tmp_path, recipe="frozen", settings=QUICK).metrics["estimate"]
+    low, high = binomtest(round(60 * estimate["accuracy"]), 60).proportion_ci(method="wilson")
+    assert estimate["accuracy_interval"] == pytest.approx([low, 1 - (1 - high) * 0.9**0.5])
 
 
 def test_a_class_with_one_label_is_predicted_but_unscored(tmp_path):

@@ -10,6 +10,7 @@ import numpy as np
 from simtrip.classify.calibration import fit_pooling
 from simtrip.data.sample import Sample
 from simtrip.measures.decisions import decision_metrics, threshold_for
+from simtrip.measures.intervals import allowing_for_folds
 from simtrip.measures.metrics import Metrics, compare, score
 from simtrip.model.card import Card, group_evidence
 
@@ -34,6 +35,8 @@ class Scored:
     groups: list[Case]
     """Those that have one true label."""
     card: Card
+    trained_on: float = 1
+    """The share of the labels that the answering models had."""
 
     @classmethod
     def of(cls, cases: Sequence[Case], card: Card) -> Scored:
@@ -51,8 +54,10 @@ class Scored:
             for cases in ([] if self.card.pooling else self.images, self.groups)
         )
         if self.card.pooling:
-            return of_groups and of_groups | {"counted": "groups"}
-        return of_images and of_images | {"counted": "images", "by_group": of_groups}
+            figures = of_groups and of_groups | {"counted": "groups"}
+        else:
+            figures = of_images and of_images | {"counted": "images", "by_group": of_groups}
+        return figures and allowing_for_folds(figures, self.trained_on)
 
     def against(self, other: Scored) -> dict[str, Any] | None:
         """The paired difference in accuracy, on the cases that count."""

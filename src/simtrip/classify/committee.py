@@ -22,6 +22,11 @@ FROZEN, TOGETHER = "frozen", "side by side"
 """The voters on the starting encoder, and on all encoders at once."""
 
 
+def frozen_voters(recipe: Recipe) -> list[str]:
+    """The encoders that vote beside the pretrained one."""
+    return [*[FROZEN] * recipe.probe.blend_baseline, *recipe.probe.partners]
+
+
 @dataclass(frozen=True)
 class Spaces:
     """The training images, as each encoder that votes sees them."""

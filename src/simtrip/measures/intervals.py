@@ -55,6 +55,22 @@ def proportion(name: str, hits: np.ndarray, units: np.ndarray) -> dict[str, Any]
     return reported(name, share, wilson(share, effective_count(hits, units)))
 
 
+def allowing_for_folds(figures: dict[str, Any], trained_on: float) -> dict[str, Any]:
+    """Raises each interval's top, where the figures are from models that were `trained_on` a share of the labels.
+
+    Every figure is best at 1, and its shortfall is taken to shrink with the square root of the number of labels.
+    """
+
+    def allowed(name: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return allowing_for_folds(value, trained_on)
+        if value and name.endswith("_interval"):
+            return [value[0], value[1] + (1 - value[1]) * (1 - math.sqrt(trained_on))]
+        return value
+
+    return {name: allowed(name, value) for name, value in figures.items()}
+
+
 def labels_needed(accuracy: float, count: int, interval: Sequence[float], half_width: float = 0.05) -> int:
     """About how many more labels, grouped like these, would narrow `interval` to ± `half_width`."""
     low, high = interval

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
 
-from simtrip.classify.committee import FROZEN, TOGETHER
+from simtrip.classify.committee import FROZEN, TOGETHER, frozen_voters
 from simtrip.recipes.loading import flatten
 from simtrip.recipes.settings import Recipe, TrainingSettings, ViewSettings
 from simtrip.report.summary import Figures, unit_sentence
@@ -100,7 +100,7 @@ def _classifier(recipe: Recipe, metrics: Figures) -> Iterator[str]:
     source = ", each by its group's label" if metrics["data"]["labels_by_group"] else ""
     yield f"{sum(labelled.values()):,} images were labelled with {len(labelled)} classes{source}."
     parts, encoders = [], {"pretrained": "that encoder", FROZEN: "the frozen starting encoder"}
-    joined = ["that encoder", *[encoders[FROZEN]] * recipe.probe.blend_baseline, *recipe.probe.partners]
+    joined = [encoders.get(name, name) for name in ["pretrained", *frozen_voters(recipe)]]
     encoders[TOGETHER] = f"{' and '.join(joined)}, side by side"
     for name, share in blend.items():
         encoder, _, propagated = name.partition(", ")
@@ -119,7 +119,7 @@ def _evaluation(metrics: Figures) -> Iterator[str]:
     if metrics["estimate"]:
         yield (
             "Calibration and the estimate of accuracy came from cross-validation on the labels, with copies of an "
-            "image kept in one fold."
+            "image kept in one fold. The upper limits of its intervals allow for the labels that each fold lacked."
         )
     if test := metrics["test"]:
         yield (

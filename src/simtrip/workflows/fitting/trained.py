@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from simtrip import __version__
-from simtrip.classify.committee import FROZEN, Spaces
+from simtrip.classify.committee import FROZEN, Spaces, frozen_voters
 from simtrip.classify.probe import Space
 from simtrip.data.tables import write_table
 from simtrip.model.pretrained import Pretrained
@@ -50,9 +50,10 @@ class Trained:
 
     @cached_property
     def voting(self) -> Spaces:
-        baseline = {FROZEN: self.baseline} if self.recipe.probe.blend_baseline else {}
-        partners = {name: self._frozen(partner(name, self.recipe)) for name in self.recipe.probe.partners}
-        return Spaces(self.space, baseline | partners)
+        def space(name: str) -> Space:
+            return self.baseline if name == FROZEN else self._frozen(partner(name, self.recipe))
+
+        return Spaces(self.space, {name: space(name) for name in frozen_voters(self.recipe)})
 
     @cached_property
     def seen(self) -> Seen:

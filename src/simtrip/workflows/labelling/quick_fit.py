@@ -10,7 +10,7 @@ from simtrip.classify.committee import Committee
 from simtrip.classify.grading import reasons_not_to_grade
 from simtrip.classify.labels import UNLABELLED, Labels
 from simtrip.classify.probe import Probe, Space
-from simtrip.measures.intervals import number_units, proportion
+from simtrip.measures.intervals import allowing_for_folds, number_units, proportion
 from simtrip.model.card import softmax
 from simtrip.workflows.fitting.classifying import RANDOM, SUGGESTED
 from simtrip.workflows.labelling.book import is_confirmed
@@ -63,4 +63,5 @@ def _examine(space: Space, labels: Labels, origins: np.ndarray) -> tuple[float, 
     logits = committee.held_out()
     hits = logits[0, graded].argmax(1) == labels.y[graded]
     estimate = proportion("accuracy", hits, number_units(labels.units[graded], len(graded)))
-    return float(committee.weights(logits, graded)[0]), estimate | {"count": len(graded)}
+    estimate = allowing_for_folds(estimate, 1 - 1 / FOLDS) | {"count": len(graded)}
+    return float(committee.weights(logits, graded)[0]), estimate
