@@ -1,4 +1,5 @@
 import errno
+import json
 import os
 import shutil
 from itertools import count
@@ -74,6 +75,20 @@ def test_an_upgrade_keeps_the_pretraining_and_nothing_after_it(toy, toy_run, tmp
         simtrip.fit(toy / "train", out=tmp_path, settings=QUICK)
     simtrip.fit(toy / "train", out=tmp_path, settings=QUICK)
     assert "pretraining is kept" in capsys.readouterr().err
+    assert (tmp_path / "model.safetensors").read_bytes() == (toy_run / "model.safetensors").read_bytes()
+
+
+def test_a_run_goes_on_under_a_version_with_new_settings_and_plans(toy, toy_run, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("simtrip.workflows.fit.classify", lambda *arguments: 1 / 0)
+        simtrip.fit(toy / "train", out=tmp_path, settings=QUICK)
+    noted = json.loads((file := tmp_path / ".unfinished/request.json").read_text())
+    del noted["request"]["views.blur"]
+    noted["request"]["plans"] = {"2": {"probe": {"partners": []}}}
+    file.write_text(json.dumps(noted))
+    with pytest.raises(simtrip.UserError, match=r"views\.blur was 0\S* and is now 0\.5"):
+        simtrip.fit(toy / "train", out=tmp_path, settings=QUICK | {"views.blur": 0.5})
+    simtrip.fit(toy / "train", out=tmp_path, settings=QUICK)
     assert (tmp_path / "model.safetensors").read_bytes() == (toy_run / "model.safetensors").read_bytes()
 
 

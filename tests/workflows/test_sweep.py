@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 import simtrip
 from simtrip.cli import app
+from simtrip.recipes import loading
 from simtrip.report.sweep import means
 from simtrip.training.pretraining import Pretraining
 from simtrip.workflows.fitting.options import Options
@@ -73,6 +74,14 @@ def test_a_fit_that_an_upgrade_interrupts_starts_again(toy, tmp_path, monkeypatc
     for out in ("broken", "whole"):
         simtrip.sweep(toy / "train", out=tmp_path / out, **options)
     assert answers[0].tolist() == answers[1].tolist()
+
+
+def test_a_sweep_takes_more_draws_under_a_version_with_other_plans(toy, tmp_path, pretrainings, monkeypatch):
+    options = {"test": toy / "test", "recipes": ["default"], "settings": QUICK, "shares": [50], "out": tmp_path}
+    (first,), read = simtrip.sweep(toy / "train", draws=1, **options), loading._read
+    monkeypatch.setattr(loading, "_read", lambda recipe: read(recipe) | {"plans": {"9": {"seed": 1}}})
+    fits = simtrip.sweep(toy / "train", draws=2, **options)
+    assert (fits[0], len(fits), pretrainings) == (first, 2, [60])
 
 
 def test_its_own_split_keeps_groups_whole_and_its_draws_can_be_given_again(tmp_path, pretrainings):

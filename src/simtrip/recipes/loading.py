@@ -77,6 +77,11 @@ def flatten(settings: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
+def as_requested(recipe: Recipe) -> dict[str, Any]:
+    """The settings that must be repeated to resume. The default's plans are no choice of the user's, and may change."""
+    return flatten(recipe.model_dump(exclude={"plans"} if recipe.plans == load_recipe().plans else None))
+
+
 def as_toml(recipe: Recipe) -> str:
     return tomli_w.dumps(recipe.model_dump())
 

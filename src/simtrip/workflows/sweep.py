@@ -14,7 +14,7 @@ from simtrip.data.preprocessing import choose_preprocessing
 from simtrip.data.sample import Sample
 from simtrip.errors import UserError
 from simtrip.model.pretrained import load_pretrained
-from simtrip.recipes.loading import flatten
+from simtrip.recipes.loading import as_requested
 from simtrip.report.sweep import write_results
 from simtrip.tensors import checksum
 from simtrip.training.cost import Job
@@ -85,7 +85,7 @@ def sweep(
         drawn = [given_draw(train, *d, tables, read) if tables else random_draw(train, *d, seed) for d in wanted]
 
         folder.ask(
-            {f"{key} of {arm.name}": value for arm in arms for key, value in flatten(arm.recipe.model_dump()).items()}
+            {f"{key} of {arm.name}": value for arm in arms for key, value in as_requested(arm.recipe).items()}
             | {"--time": budget, "#the encoder of --from": before and checksum(before.encoder.state_dict(), {})}
             | {"#the images": _digest(pixels), "#the groups": _digest([sample.group for sample in train])}
             | {"#the test set": _digest([(sample.label, sample.group) for sample in collection.test])}

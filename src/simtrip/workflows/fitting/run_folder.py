@@ -54,18 +54,13 @@ class RunFolder:
         if not (self.work / "request.json").exists():
             return None
         plan = load_recipe(self.work / RECIPE)
-        before, asked = self._noted()["request"], json.loads(json.dumps(request))
-        if asked in (before, before | flatten(plan.model_dump(mode="json")) | {"--time": None}):
+        # A setting that is newer than the run had its default.
+        before = flatten(Recipe().model_dump(mode="json")) | self._noted()["request"]
+        asked, planned = json.loads(json.dumps(request)), flatten(plan.model_dump(mode="json")) | {"--time": None}
+        changes = [f"{key} was {before[key]} and is now {now}" for key, now in asked.items() if before[key] != now]
+        if not changes or asked.items() <= (before | planned).items():
             return plan
-        self._refuse(
-            some(
-                [
-                    f"{key} was {before.get(key)} and is now {now}"
-                    for key, now in asked.items()
-                    if before.get(key) != now
-                ]
-            )
-        )
+        self._refuse(some(changes))
         return None
 
     def begin(self, request: dict[str, Any], plan: Recipe, resuming: bool, digests: Digests) -> None:

@@ -17,7 +17,7 @@ from simtrip.model.pretrained import Pretrained, load_pretrained
 from simtrip.model.seen import load_seen
 from simtrip.networks.encoder import starting_encoder
 from simtrip.progress import log
-from simtrip.recipes.loading import flatten
+from simtrip.recipes.loading import as_requested
 from simtrip.recipes.settings import Recipe
 from simtrip.report.summary import found_lines
 from simtrip.tensors import checksum
@@ -52,7 +52,7 @@ def pretrain_on(
     budget = None if options.time is None else parse_time(options.time)
     hardware, preprocessing = find_hardware(options.device), _preprocessing(collection, asked, before)
     origin = before and checksum(before.encoder.state_dict(), {})
-    request = flatten(asked.model_dump()) | {"--time": budget, "the encoder of --from": origin, "fitting": bool(check)}
+    request = as_requested(asked) | {"--time": budget, "the encoder of --from": origin, "fitting": bool(check)}
     labelled = sum(bool(sample.label) for sample in collection.train) if check else 0
     pretrains, spots = not (before and check), shows_spots(collection.train, preprocessing, asked)
     job = Job(

@@ -46,14 +46,14 @@ def plan_arm(arm: Arm, folder: SweepFolder, job: Job, hardware: Hardware, budget
 
 
 def announce(pending: Pending, folder: SweepFolder, job: Job, hardware: Hardware) -> None:
-    seconds, ready = 0.0, {file.parent.name for file in folder.pretrained.glob(f"*/{METRICS}")}
+    seconds, ready = 0.0, {file.parent for file in folder.pretrained.glob(f"*/{METRICS}")}
     for arm, draws in pending:
         recipe = _planned(arm, folder)
         # A lone voter has no held-out runs.
         recipe = recipe if recipe.probe.use else recipe.but(classifier=recipe.classifier.but(folds=0))
         start = time_cost(recipe, replace(job, labels=0), hardware)
-        seconds += 0 if arm.pretraining in ready else start.seconds
-        ready.add(arm.pretraining)
+        seconds += 0 if _kept(arm, folder) in ready else start.seconds
+        ready.add(_kept(arm, folder))
         for draw in draws:
             cost = time_cost(recipe, replace(job, labels=len(draw.labels), pretrains=False), hardware)
             head = SECONDS_PER_HEAD_STEP * recipe.classifier.steps_for(len(draw.labels))
@@ -90,9 +90,14 @@ def _planned(arm: Arm, folder: SweepFolder) -> Recipe:
     return Recipe.model_validate(folder.plans[arm.name]["recipe"])
 
 
+def _kept(arm: Arm, folder: SweepFolder) -> Path:
+    """The encoder's folder, under the name that it was given when the arm was planned."""
+    return folder.pretrained / str(folder.plans[arm.name]["pretraining"])
+
+
 def _trained(arm: Arm, collection: Collection, folder: SweepFolder, options: Options) -> Trained:
     """The first arm to need an encoder pretrains it, and keeps it as a run that `--from` takes."""
-    kept = folder.pretrained / arm.pretraining
+    kept = _kept(arm, folder)
     source = options.from_run or (kept if (kept / METRICS).exists() else None)
     run = RunFolder(folder.work / "loading" if source else kept, overwrite=True)
     unlabelled = replace(collection, train=[replace(sample, label=None) for sample in collection.train])
