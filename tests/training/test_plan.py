@@ -44,6 +44,13 @@ def test_a_budget_changes_sizes_and_encoders_but_not_the_users_settings():
     assert (kept.images.size, kept.pretrain.steps) == (usual.images.size, usual.pretrain.steps)
 
 
+@pytest.mark.parametrize("budget", [700, 1800, 30_000])
+def test_more_time_goes_to_fine_tuning_before_pretraining_or_folds(budget):
+    usual, long = planned(), planned(budget=budget)
+    assert long.classifier.steps / usual.classifier.steps > 2 * long.pretrain.steps / usual.pretrain.steps
+    assert long.classifier.fold_length < usual.classifier.fold_length
+
+
 def test_spots_are_seen_closer_unless_the_user_or_the_budget_says_otherwise():
     def spotted(budget=None, fixed=()):
         return plan.make_plan(load_recipe(), replace(JOB, spots=True), find_hardware("cpu"), budget, fixed)
