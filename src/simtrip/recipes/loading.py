@@ -30,9 +30,8 @@ def load_recipe(recipe: str | Path | Recipe = "default", changes: Changes = ()) 
     4
     """
     settings = flatten(recipe.model_dump()) if isinstance(recipe, Recipe) else _read(str(recipe))
-    changed = parse_changes(changes)
-    settings |= _implied(changed, flatten(Recipe().model_dump()) | settings) | changed
-    known = flatten(Recipe().model_dump())
+    changed, known = parse_changes(changes), unset_values()
+    settings |= _implied(changed, known | settings) | changed
     nested: dict[str, Any] = {}
     for key, value in settings.items():
         if key not in known:
@@ -75,6 +74,11 @@ def flatten(settings: Mapping[str, Any]) -> dict[str, Any]:
         else:
             flat[key] = value
     return flat
+
+
+def unset_values() -> dict[str, Any]:
+    """Every setting, with the JSON value that it has where a recipe does not give one."""
+    return flatten(Recipe().model_dump(mode="json"))
 
 
 def as_requested(recipe: Recipe) -> dict[str, Any]:

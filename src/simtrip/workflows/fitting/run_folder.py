@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from simtrip.errors import UserError, some
 from simtrip.files import replacing, write_text
 from simtrip.progress import log
-from simtrip.recipes.loading import as_toml, flatten, load_recipe
+from simtrip.recipes.loading import as_toml, flatten, load_recipe, unset_values
 from simtrip.recipes.settings import Recipe
 from simtrip.training.hardware import explaining_lack_of_memory
 from simtrip.training.ranks import rank
@@ -55,7 +55,7 @@ class RunFolder:
             return None
         plan = load_recipe(self.work / RECIPE)
         # A setting that is newer than the run had its default.
-        before = flatten(Recipe().model_dump(mode="json")) | self._noted()["request"]
+        before = unset_values() | self._noted()["request"]
         asked, planned = json.loads(json.dumps(request)), flatten(plan.model_dump(mode="json")) | {"--time": None}
         changes = [f"{key} was {before[key]} and is now {now}" for key, now in asked.items() if before[key] != now]
         if not changes or asked.items() <= (before | planned).items():
