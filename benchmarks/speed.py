@@ -45,8 +45,8 @@ def race(contenders: dict[str, partial], rounds: int, processes: dict) -> dict[s
 def training(images: Path, rounds: int, processes: dict) -> None:
     on_cpu = peers.DEVICE == "cpu"
     plans = [("simsiam-tutorial", 256, 32, 4), ("simsiam-tutorial", 96, 64, 8)]
-    if not on_cpu:
-        plans = [("simsiam-tutorial", 256, 128, 48), ("simsiam-tutorial", 96, 256, 48), ("simtrip-paper", 256, 256, 32)]
+    if not on_cpu:  # At the paper's batch of 256, lightly in float32 needs more than 80 GB.
+        plans = [("simsiam-tutorial", 256, 128, 48), ("simsiam-tutorial", 96, 256, 48), ("simtrip-paper", 256, 128, 32)]
     for plan in plans:
         lightly, own = partial(peers.lightly_training, images, *plan), partial(peers.simtrip_training, images, *plan)
         contenders = {"simtrip": own, "simtrip bare": partial(own, bare=True)}

@@ -6,7 +6,7 @@ Each name is imported on first use, so that `import simtrip` and `simtrip --help
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.4.1"
+__version__ = "0.4.2"
 
 _HOMES = {
     "UserError": "errors",

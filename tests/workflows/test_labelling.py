@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from loose import colour_of, write_loose
+from scipy.stats import binomtest
 from toys import QUICK
 
 import simtrip
@@ -91,6 +92,13 @@ def test_the_estimate_holds_out_whole_patients():
     space, answers = Space(SimpleNamespace(widths=[64]), features), [Answer("ab"[p % 2], "") for p in patients]
     assert quick_fit(space, answers, np.arange(160)).estimate["accuracy"] > 0.95
     assert quick_fit(space, answers, patients).estimate["accuracy"] < 0.75
+
+
+def test_the_quick_estimate_allows_for_the_labels_that_its_folds_lack():
+    space = Space(SimpleNamespace(widths=[8]), np.random.default_rng(0).normal(size=(6, 8)).astype(np.float32))
+    estimate = quick_fit(space, [Answer(label, "random") for label in "ababab"], np.arange(6)).estimate
+    low, high = binomtest(round(6 * estimate["accuracy"]), 6).proportion_ci(method="wilson")
+    assert estimate["accuracy_interval"] == pytest.approx([low, 1 - (1 - high) * (5 / 6) ** 0.5]) and high < 1
 
 
 def test_the_runs_crop_holds_for_labelling_and_the_full_fit(toy, toy_run, folder, tmp_path):

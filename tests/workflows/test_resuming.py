@@ -80,6 +80,7 @@ def test_an_upgrade_keeps_the_pretraining_and_nothing_after_it(toy, toy_run, tmp
 
 def test_a_run_goes_on_under_a_version_with_new_settings_and_plans(toy, toy_run, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("simtrip.recipes.loading.__version__", "0.0.1")
         patch.setattr("simtrip.workflows.fit.classify", lambda *arguments: 1 / 0)
         simtrip.fit(toy / "train", out=tmp_path, settings=QUICK)
     noted = json.loads((file := tmp_path / ".unfinished/request.json").read_text())
@@ -90,6 +91,16 @@ def test_a_run_goes_on_under_a_version_with_new_settings_and_plans(toy, toy_run,
         simtrip.fit(toy / "train", out=tmp_path, settings=QUICK | {"views.blur": 0.5})
     simtrip.fit(toy / "train", out=tmp_path, settings=QUICK)
     assert (tmp_path / "model.safetensors").read_bytes() == (toy_run / "model.safetensors").read_bytes()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_run_does_not_go_on_with_other_plans(toy, tmp_path, monkeypatch, order):
+    first, second = [QUICK, QUICK | {"plans": {"9": {"seed": 1}}}][::order]
+    monkeypatch.setattr("simtrip.workflows.fit.classify", lambda *arguments: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        simtrip.fit(toy / "train", out=tmp_path, settings=first)
+    with pytest.raises(simtrip.UserError, match="plans in version"):
+        simtrip.fit(toy / "train", out=tmp_path, settings=second)
 
 
 def test_a_finished_run_stays_whole_until_its_replacement_is_ready(toy, toy_run, tmp_path, monkeypatch):

@@ -80,6 +80,9 @@ def test_a_sweep_takes_more_draws_under_a_version_with_other_plans(toy, tmp_path
     options = {"test": toy / "test", "recipes": ["default"], "settings": QUICK, "shares": [50], "out": tmp_path}
     (first,), read = simtrip.sweep(toy / "train", draws=1, **options), loading._read
     monkeypatch.setattr(loading, "_read", lambda recipe: read(recipe) | {"plans": {"9": {"seed": 1}}})
+    with pytest.raises(simtrip.UserError, match="plans in version"):
+        simtrip.sweep(toy / "train", draws=2, **options)
+    monkeypatch.setattr(loading, "__version__", "99.0")
     fits = simtrip.sweep(toy / "train", draws=2, **options)
     assert (fits[0], len(fits), pretrainings) == (first, 2, [60])
 

@@ -10,6 +10,7 @@ from typing import Any
 import tomli_w
 from pydantic import ValidationError
 
+from simtrip import __version__
 from simtrip.errors import UserError
 from simtrip.recipes.settings import Recipe
 
@@ -82,8 +83,10 @@ def unset_values() -> dict[str, Any]:
 
 
 def as_requested(recipe: Recipe) -> dict[str, Any]:
-    """The settings that must be repeated to resume. The default's plans are no choice of the user's, and may change."""
-    return flatten(recipe.model_dump(exclude={"plans"} if recipe.plans == load_recipe().plans else None))
+    """The settings that must be repeated to resume. Plans count within one version, since the next may have others."""
+    settings = flatten(recipe.model_dump(mode="json"))
+    settings[f"plans in version {__version__}"] = settings.pop("plans")
+    return settings
 
 
 def as_toml(recipe: Recipe) -> str:

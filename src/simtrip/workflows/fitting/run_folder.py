@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from simtrip.errors import UserError, some
 from simtrip.files import replacing, write_text
 from simtrip.progress import log
-from simtrip.recipes.loading import as_toml, flatten, load_recipe, unset_values
+from simtrip.recipes.loading import as_requested, as_toml, load_recipe, unset_values
 from simtrip.recipes.settings import Recipe
 from simtrip.training.hardware import explaining_lack_of_memory
 from simtrip.training.ranks import rank
@@ -54,9 +54,9 @@ class RunFolder:
         if not (self.work / "request.json").exists():
             return None
         plan = load_recipe(self.work / RECIPE)
-        # A setting that is newer than the run had its default.
-        before = unset_values() | self._noted()["request"]
-        asked, planned = json.loads(json.dumps(request)), flatten(plan.model_dump(mode="json")) | {"--time": None}
+        asked, planned = json.loads(json.dumps(request)), as_requested(plan) | {"--time": None}
+        # A setting that is newer than the run had its default, and nothing else that is newer can have changed.
+        before = asked | unset_values() | self._noted()["request"]
         changes = [f"{key} was {before[key]} and is now {now}" for key, now in asked.items() if before[key] != now]
         if not changes or asked.items() <= (before | planned).items():
             return plan

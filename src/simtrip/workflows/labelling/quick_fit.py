@@ -60,8 +60,9 @@ def _examine(space: Space, labels: Labels, origins: np.ndarray) -> tuple[float, 
     if len(graded) < FEWEST_GRADED:
         return 1, None
     committee = Committee([Probe("quick", space, False, FOLDS, 1)], labels, seed=0)
-    logits = committee.held_out()
+    splits = labels.folds(FOLDS, committee.seed)
+    logits = committee.held_out(splits)
     hits = logits[0, graded].argmax(1) == labels.y[graded]
     estimate = proportion("accuracy", hits, number_units(labels.units[graded], len(graded)))
-    estimate = allowing_for_folds(estimate, 1 - 1 / FOLDS) | {"count": len(graded)}
+    estimate = allowing_for_folds(estimate, 1 - 1 / len(splits)) | {"count": len(graded)}
     return float(committee.weights(logits, graded)[0]), estimate
