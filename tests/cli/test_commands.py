@@ -38,7 +38,7 @@ def test_fit_predict_and_evaluate(run, toy, tmp_path):
 
     assert json.loads(run("evaluate", tmp_path / "run", toy / "test", "--json")[1])["test"]["count"] == 30
     assert "specificity" in run("evaluate", tmp_path / "run", toy / "test")[1]
-    assert "none can test it" in run("evaluate", tmp_path / "run", toy / "train")[1]
+    assert "None of these images can test" in run("evaluate", tmp_path / "run", toy / "train")[1]
 
 
 def test_each_mistake_exits_with_2_and_one_message(run, toy, tmp_path):

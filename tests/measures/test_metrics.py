@@ -24,7 +24,7 @@ def simulate(random, count, size=1):
 
 def scored(y, probabilities, units):
     truth, predicted = np.take(CLASSES, y), np.take(CLASSES, probabilities.argmax(1))
-    return score(truth, predicted, CLASSES, probabilities=probabilities, units=units, ordered=True)
+    return score(truth, predicted, CLASSES, probabilities=probabilities, units=units, scale=CLASSES)
 
 
 def figures(y, probabilities):
@@ -67,7 +67,7 @@ def test_calibration_error_is_the_mean_gap_over_bins():
 def test_any_predictions_give_strict_json_with_figures_inside_their_intervals(rows):
     truth, guess, units = zip(*rows, strict=True)
     predicted, probabilities = ["abc"[c] for c in guess], np.eye(3)[list(guess)]
-    metrics = score(truth, predicted, list("abc"), probabilities=probabilities, units=units, ordered=True)
+    metrics = score(truth, predicted, list("abc"), probabilities=probabilities, units=units, scale="abc")
     assert json.loads(json.dumps(metrics, allow_nan=False)) == metrics
     for part in [metrics, *metrics["per_class"].values()]:
         for name, value in part.items():

@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
+from sklearn.metrics import cohen_kappa_score
 from toys import QUICK, blobs
 
 import simtrip
@@ -55,6 +56,32 @@ def test_blank_and_foreign_images_are_unfamiliar(toy, toy_run):
     model = simtrip.load(toy_run)
     assert model.predict([np.zeros((48, 48, 3), np.uint8), stripes]).unfamiliar.all()
     assert model.predict(toy / "test").unfamiliar.mean() <= 0.1
+
+
+@pytest.mark.parametrize("labels_of_blanks, flagged", [([None] * 3, True), (["empty"] * 3, False)])
+def test_blank_frames_are_familiar_only_if_they_were_labelled(toy_run, tmp_path, labels_of_blanks, flagged):
+    (images, labels), blanks = blobs(4), [np.full((48, 48, 3), level, np.uint8) for level in range(3)]
+    model = simtrip.fit(images + blanks, labels + labels_of_blanks, from_run=toy_run, out=tmp_path, settings=QUICK)
+    assert model.predict(blanks).unfamiliar.tolist() == [flagged] * 3
+
+
+def test_a_scale_of_numbers_may_have_a_grade_that_training_lacks(toy_run, tmp_path):
+    grades = {"red": 0, "green": 2, "blue": 3}
+    (images, labels), (new, truth) = blobs(4), blobs(4, seed=1)
+    options = {"from_run": toy_run, "out": tmp_path, "settings": QUICK}
+    model = simtrip.fit(images, [grades[label] for label in labels], order=range(4), positive=0, **options)
+    truth = [1, 1, 1, *(grades[label] for label in truth[3:])]
+    answers = np.array(model.classes, int)[model.predict(new).probabilities.argmax(1)]
+    expected = cohen_kappa_score(truth, answers, labels=range(4), weights="quadratic")
+    assert model.evaluate(new, truth)["kappa_quadratic"] == pytest.approx(expected)
+    assert model.evaluate(new, truth, order=np.arange(4)[::-1])["kappa_quadratic"] == pytest.approx(expected)
+    for order in ([0, 1, 2], [0, 2, 2, 3]):
+        with pytest.raises(simtrip.UserError, match="each class once"):
+            model.evaluate(new, truth, order=order)
+
+
+def test_evaluate_says_that_it_passes_over_a_training_split(toy, toy_run):
+    assert "Only the test split is scored, and not the other 60 images." in simtrip.evaluate(toy_run, toy)["notes"]
 
 
 def test_evaluate_agrees_with_fit_and_does_not_count_training_images(toy, toy_run, tmp_path):

@@ -1,10 +1,11 @@
+import shlex
 import shutil
 
 import cv2
 import numpy as np
 import pandas as pd
 import pytest
-from toys import write_classes
+from toys import flags, write_classes
 from typer.testing import CliRunner
 
 import simtrip
@@ -40,6 +41,58 @@ def test_both_tables_keep_their_cells_and_no_test_image_or_copy_is_picked(toy_ru
     assert lines[:3] == ["File,dx,Patient,split,Age,note,origin", "0-000,blue,P1,,007,sure,", "0-001,,P2,test,,,"]
     assert lines[3:5] == ["0-003.png,blue,,,,typed,", "gone.png,red,,,,,"]
     assert sorted(lines[5:]) == ["0-002,,P3,,9,,suggested", "0-004.png,,,,,,suggested", "0-005.png,,,,,,suggested"]
+
+
+def run(*words):
+    """What the command prints, and the words of the command that it proposes."""
+    printed = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).stdout
+    return printed, shlex.split(printed.partition("Next: simtrip")[2].splitlines()[0])
+
+
+def test_the_proposed_fit_keeps_the_test_images_and_the_columns(toy_run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    images = write_classes(tmp_path / "my images", 0, unlabelled=4)
+    write_classes(images / "held back", 2, seed=1)
+    (tmp_path / "t.csv").write_text("Bild,Befund\n0-000,red\n0-001,green\n0-003,red\n0-004,green\n")
+    options = ["--test", images / "held back", "--column", "path=Bild", "--column", "label=Befund", "--from", toy_run]
+    _, fit = run("suggest", images, "-n", 2, "--out", "t.csv", *options)
+    run(*fit, *flags())
+    data = simtrip.load("runs/first").metrics["data"]
+    assert (data["images"], data["test"], data["labelled"]) == (12, 6, {"green": 2, "red": 2})
+
+
+def test_the_suggest_that_pretrain_proposes_spares_the_test_split(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    images = write_classes(tmp_path / "images", 0, unlabelled=4)
+    (tmp_path / "split.csv").write_text("path,split\n0-000,test\n0-001,test\n")
+    _, suggest = run("pretrain", images, "--labels", "split.csv", "--out", "run", *flags())
+    assert "last 10 rows" in run(*suggest)[0]
+    assert len(gather(images, "labels.csv").test) == 2
+    assert "rows" not in run(*suggest)[0]
+
+
+def test_patients_folders_stay_groups_in_later_rounds(toy_run, tmp_path):
+    images, table = write_classes(tmp_path / "images", 3), tmp_path / "t.csv"
+    simtrip.suggest(images, 3, out=table, from_run=toy_run, group_from="folder")
+    simtrip.suggest(images, 3, out=table, from_run=toy_run)
+    assert all(sample.group == sample.source.parent.name for sample in gather(images, table).train)
+    read(table).replace({"group": {"red": "P7"}}).to_csv(table, index=False)
+    assert sum(sample.group is None for sample in gather(images, table).train) == 6
+
+
+def test_a_column_of_the_users_named_origin_is_left_alone(toy, toy_run, tmp_path):
+    names = sorted(file.name for file in (toy / "train/unlabelled").iterdir())
+    pd.DataFrame({"path": names, "label": "", "Origin": "marrow"}).to_csv(table := tmp_path / "t.csv", index=False)
+    first, second = (simtrip.suggest(toy / "train", 20, out=table, from_run=toy_run) for _ in range(2))
+    assert not set(first) & set(second)
+    assert (read(table)["Origin"] == "marrow").sum() == len(names)
+    assert (read(table)["label origin"] == "suggested").sum() == 40
+
+
+def test_a_table_of_names_can_still_be_read_once_it_has_groups(toy, toy_run, tmp_path):
+    (table := tmp_path / "t.csv").write_text("name,label\n0-020.png,red\n")
+    simtrip.suggest(toy / "train", 2, out=table, from_run=toy_run, group_from=r"0-(\d\d)")
+    assert [(s.label, s.group) for s in gather(toy / "train", table).train if s.label] == [("red", "02")]
 
 
 def test_tables_that_disagree_are_left_alone(toy, tmp_path):

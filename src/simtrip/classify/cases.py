@@ -120,7 +120,7 @@ def _measure(cases: Sequence[Case], card: Card, prevalence: float | None) -> Met
         return None
     truth, answers = [case.sample.label or "" for case in cases], [case.answer for case in cases]
     units, probabilities = [case.unit for case in cases], np.array([case.probabilities for case in cases])
-    metrics = score(truth, answers, card.classes, probabilities=probabilities, units=units, ordered=card.ordered)
+    metrics = score(truth, answers, card.classes, probabilities=probabilities, units=units, scale=card.scale)
     if card.decision:
         is_positive, called = (np.array(labels) == card.decision.positive for labels in (truth, answers))
         metrics["decision"] = decision_metrics(is_positive, called, units=units, prevalence=prevalence)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import simtrip
 from simtrip.cli import shared
-from simtrip.cli.shared import app, listed, named_columns, quoted
+from simtrip.cli.shared import app, command, listed, named_columns
 
 
 @app.command()
@@ -44,8 +44,8 @@ def audit(
         from simtrip.report.findings import crop_option
 
         kept = result.crop or result.embedded.preprocessing.crop
-        more = (f" --test {quoted(test)}" if test else "") + (f" {crop_option(kept)}" if kept else "")
-        print(f"Next: simtrip fit {quoted(images)} --labels {quoted(result.table)}{more} --out runs/first")
+        fit = command("fit", images, {"--labels": result.table, "--test": test})
+        print("Next:", fit, *[crop_option(kept)] if kept else [], "--out runs/first")
 
 
 @app.command()

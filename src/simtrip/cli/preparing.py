@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import simtrip
 from simtrip.cli import shared
-from simtrip.cli.shared import app, listed, named_columns, quoted
+from simtrip.cli.shared import app, command, listed, named_columns, quoted
 
 
 @app.command()
@@ -36,9 +36,10 @@ def suggest(
         seed=seed or 0,
         device=device,
     )
-    source = f" --from {quoted(from_run)}" if from_run else ""
-    print(f"The last {len(picks):,} rows of {out} are the images to label, the most useful first.")
-    print(f"Next: simtrip fit {quoted(images)} --labels {quoted(out)}{source} --out runs/first")
+    if picks:
+        print(f"The last {len(picks):,} rows of {out} are the images to label, the most useful first.")
+    same = {"--test": test, "--column": columns, "--group-from": group_from, "--from": from_run}
+    print("Next:", command("fit", images, {"--labels": out, **same, "--out": "runs/first"}))
 
 
 @app.command()

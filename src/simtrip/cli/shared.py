@@ -1,7 +1,7 @@
 """The application, and the arguments that several commands share."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -85,5 +85,16 @@ def named_columns(pairs: list[str] | None) -> dict[str, str]:
     return {role.strip().lower(): header for role, _, header in (pair.partition("=") for pair in pairs or [])}
 
 
-def quoted(path: Path) -> str:
-    return shlex.quote(path.as_posix())
+def quoted(value: Path | str) -> str:
+    return shlex.quote(value.as_posix() if isinstance(value, Path) else value)
+
+
+def command(name: str, argument: Path, options: Mapping[str, Path | str | list[str] | None]) -> str:
+    """A line to type next, with those options that have a value.
+
+    >>> command("fit", Path("my images"), {"--test": None, "--column": ["path=Bild", "label=Befund"]})
+    "simtrip fit 'my images' --column path=Bild --column label=Befund"
+    """
+    values = {option: given if isinstance(given, list) else [given] for option, given in options.items() if given}
+    words = [f"{option} {quoted(value)}" for option in values for value in values[option]]
+    return " ".join(["simtrip", name, quoted(argument), *words])

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import simtrip
 from simtrip.cli import shared
-from simtrip.cli.shared import app, listed, named_columns, quoted
+from simtrip.cli.shared import app, command, listed, named_columns, quoted
 from simtrip.report.summary import result_lines
 
 
@@ -116,7 +116,8 @@ def pretrain(
         anonymous=anonymous,
     )
     if not rank():
-        _show(out, f"simtrip suggest {quoted(images[0])} -n 40 --from {quoted(out)} --out labels.csv")
+        same = {"--labels": labels, "--group-from": group_from, "--from": out}
+        _show(out, command("suggest", images[0], {"-n": "40", **same, "--out": "labels.csv"}))
 
 
 @app.command()

@@ -170,8 +170,9 @@ def _readers(
     labelled = [entry for entry in groups.deciding(entries) if entry.label]
     classes = {fold(entry.label or "") for entry in labelled}
     readers: dict[str, groups.Reader] = {_group_header(table): lambda entry: entry.group}
-    if group_from == "folder":
-        readers["folder"] = groups.from_folder(classes, anywhere=True)
+    folder = groups.from_folder(classes, anywhere=True)
+    if group_from == "folder" or (not group_from and groups.agree_with(folder, entries)):
+        readers["folder"] = folder
     if pattern:
         readers["file name pattern"] = pattern
     readers[DICOM_PATIENT] = groups.from_dicom

@@ -57,6 +57,12 @@ def from_folder(classes: set[str], *, anywhere: bool) -> Reader:
     return read
 
 
+def agree_with(read: Reader, entries: Sequence[Entry]) -> bool:
+    """Whether the table gives training images several groups, and each is the one that `read` finds."""
+    given = {entry: fold(entry.group) for entry in deciding(entries) if entry.group}
+    return len(set(given.values())) > 1 and all(fold(read(entry) or "") == group for entry, group in given.items())
+
+
 def assign_groups(entries: Sequence[Entry], readers: dict[str, Reader]) -> tuple[str | None, list[str]]:
     """Give each entry its group from the first reader that has one. Returns the unit's name, and notes."""
     train = deciding(entries)

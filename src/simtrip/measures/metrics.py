@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from simtrip.data.spelling import fold
 from simtrip.errors import UserError
 from simtrip.measures.bootstrap import Bootstrap, summarise
 from simtrip.measures.comparison import compare
@@ -26,11 +27,11 @@ def score(
     *,
     probabilities: np.ndarray | None = None,
     units: Units = None,
-    ordered: bool = False,
+    scale: Sequence[str] = (),
 ) -> Metrics:
     """Every figure for one set of predictions.
 
-    `probabilities` has a column for each of `classes`, and `ordered` says that they are grades, in order.
+    `probabilities` has a column for each of `classes`, and `scale` lists the grades in order, if they are grades.
     Images of one unit are not taken as independent. A true class that is not in `classes` counts as wrong.
     """
     if not len(truth):
@@ -45,7 +46,7 @@ def score(
 
     metrics: Metrics = {"count": len(y), "units": int(unit_of.max()) + 1}
     metrics |= proportion("accuracy", y == guess, unit_of)
-    metrics |= _agreement(y, guess, _penalties(len(classes), len(names), ordered), bootstrap)
+    metrics |= _agreement(y, guess, _penalties(names, scale), bootstrap)
     per_class = [_one_class(y == c, guess == c, unit_of) for c in range(len(names))]
     if probabilities is not None:
         probabilities = np.asarray(probabilities)
@@ -75,13 +76,15 @@ def _one_class(true: np.ndarray, called: np.ndarray, units: np.ndarray) -> Metri
     }
 
 
-def _penalties(known: int, classes: int, ordered: bool) -> dict[str, np.ndarray]:
+def _penalties(names: Sequence[str], scale: Sequence[str]) -> dict[str, np.ndarray]:
     """What each kind of kappa charges for each cell of the confusion matrix."""
-    wrong = 1 - np.eye(classes)
-    if not ordered:
+    wrong = 1 - np.eye(len(names))
+    if not scale:
         return {"kappa": wrong}
-    distance = wrong * max(known - 1, 1)  # A class with no place in the order is as far off as any.
-    distance[:known, :known] = np.abs(np.subtract.outer(range(known), range(known)))
+    steps = {fold(name): step for step, name in enumerate(scale)}
+    places = np.array([steps.get(fold(name), np.nan) for name in names])
+    # A class with no place on the scale is as far off as any.
+    distance = wrong * np.nan_to_num(np.abs(np.subtract.outer(places, places)), nan=max(len(scale) - 1, 1))
     return {"kappa": wrong, "kappa_linear": distance, "kappa_quadratic": distance**2}
 
 

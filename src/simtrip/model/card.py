@@ -27,6 +27,8 @@ class Card(Settings):
     classes: tuple[str, ...]
     ordered: bool = False
     """Whether the classes are grades, in order."""
+    grades: tuple[str, ...] = ()
+    """The whole scale, if it has more than the classes."""
     preprocessing: Preprocessing = Preprocessing()
     size: int = 0
     farthest_familiar: float = 1e30
@@ -34,6 +36,11 @@ class Card(Settings):
     decision: Decision | None = None
     pooling: Pooling | None = None
     """Learned when the labels were given for groups."""
+
+    @property
+    def scale(self) -> tuple[str, ...]:
+        """Empty if the classes have no order."""
+        return self.grades or (self.classes if self.ordered else ())
 
     def answers(self, probabilities: np.ndarray, of_groups: bool = False) -> np.ndarray:
         """The index of each row's class."""

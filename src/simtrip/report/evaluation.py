@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from simtrip.errors import some
+from simtrip.model.seen import SAME_GROUP
 from simtrip.report.summary import Figures, decision_lines, left_out_lines, percent, unit_sentence
 
 OVERALL = {
@@ -25,8 +26,10 @@ MOST_CLASSES_IN_MATRIX = 12
 
 def evaluation_parts(result: Figures) -> Iterator[str | Table]:
     yield from left_out_lines(result["left_out"], "Images")
+    if SAME_GROUP in result["left_out"]:
+        yield "Groups are matched by name. If these are other patients than in training, give them other names."
     if not (test := result["test"]):
-        yield "The model has seen every one of these images, so none can test it. Give it new ones."
+        yield "None of these images can test the model."
         return
     yield f"Accuracy is {percent(test)} on {test['count']:,} {test['counted']}; brackets give 95% intervals."
     if test["unknown_classes"]:

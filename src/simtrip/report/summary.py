@@ -20,7 +20,7 @@ def percent(figures: Figures, name: str = "accuracy") -> str:
         return "undefined"
     low, high = figures[f"{name}_interval"] or (0, 1)
     if name.startswith(("auroc", "mcc", "kappa")):  # These are not shares of anything.
-        return f"{figures[name]:.3f} ({low:.3f} to {high:.3f})"
+        return f"{figures[name]:z.3f} ({low:z.3f} to {high:z.3f})"
     return f"{figures[name]:.1%} ({100 * low:.1f} to {100 * high:.1f})"
 
 
@@ -112,7 +112,7 @@ def caution_lines(metrics: Figures) -> list[str]:
         lines.append(f"Test classes that training lacks count as wrong: {some(given['unknown_classes'])}.")
     lines += left_out_lines(metrics["left_out"]["estimate"], "Labels that train but do not grade,")
     if metrics["unscored_classes"]:
-        lines.append(f"Unscored, with one labelled case each: {some(metrics['unscored_classes'])}.")
+        lines.append(f"Unscored, with labels on only one image or group each: {some(metrics['unscored_classes'])}.")
     estimate = metrics["estimate"]
     if estimate and not metrics["test"] and estimate["accuracy_interval"][1] - estimate["accuracy_interval"][0] > WIDE:
         lines.append(

@@ -41,6 +41,8 @@ def evaluate(
     labelled = [sample for sample in collection.test or collection.train if sample.label]
     if not labelled:
         raise UserError("No image has a label to score. Give --labels, or put the images in one subfolder a class.")
+    if collection.test and collection.train:
+        collection.notes.append(f"Only the test split is scored, and not the other {len(collection.train):,} images.")
     if collection.by_group and not card.pooling and not card.decision and len(card.classes) == 2:
         collection.notes.append("The labels are for groups: give --positive if one image can make a group positive.")
     respelled = match_classes([sample.label for sample in labelled], card.classes)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from simtrip.data.headers import how_to_name
+from simtrip.data.headers import find_column, how_to_name
 from simtrip.data.tables import Row, Table, read_table, write_table
 from simtrip.errors import UserError
 
@@ -69,6 +69,8 @@ class LabelSheet:
         assert self.file
         if self._content() != self._found:
             raise UserError(f"{self.file} was changed while this ran, and is left as it is. Repeat the command.")
+        if find_column(list(self.header.values()), "path", self.columns) is None:
+            self.header["path"] = "path"  # Beside a group column, `name` or `id` would not be taken for it.
         table = self.table()
         write_table(self.file, table.header, (row.cells for row in table.rows))
 

@@ -1,5 +1,6 @@
 """`suggest`: which images to label next, as rows of the table that `fit` reads."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
@@ -11,13 +12,12 @@ import numpy as np
 from simtrip.classify.labels import UNLABELLED, Labels
 from simtrip.classify.selection import Selector
 from simtrip.data.collection import Collection, gather
+from simtrip.data.origins import SUGGESTED, origin_column, origin_of
 from simtrip.data.sample import Sample
-from simtrip.data.spelling import fold
 from simtrip.data.tables import Row
-from simtrip.errors import UserError
+from simtrip.errors import UserError, some
 from simtrip.model.card import softmax
 from simtrip.progress import log
-from simtrip.workflows.fitting.classifying import ORIGIN, SUGGESTED
 from simtrip.workflows.label_sheet import Cells, LabelSheet
 from simtrip.workflows.looking.embed import Embedded, embed_samples, out_file
 
@@ -57,6 +57,8 @@ def suggest(
     collection = gather(images, sheet.table() if sheet.rows else None, test=test, group_from=group_from)
     for note in collection.notes:
         log.info("%s", note)
+    if counts := Counter(sample.label for sample in collection.train if sample.label):
+        log.info("Labels so far: %s.", some([f"{name} {count:,}" for name, count in sorted(counts.items())], 20))
     if all(sample.label for sample in collection.train):
         raise UserError(
             "Every training image has a label. If the subfolders are patients and not classes, add --group-from folder."
@@ -67,7 +69,7 @@ def suggest(
         log.warning("Only %d images are left that are neither labelled, suggested before, nor copies.", len(picks))
 
     if file:
-        sheet.require("path", "label", *["group"] * bool(group_from), ORIGIN)
+        sheet.require("path", "label", *["group"] * bool(group_from), origin_column(sheet.rows))
         _write(sheet, _rows_by_image(sheet, images, test), collection, picks, with_groups=bool(group_from))
     return [sample.name for sample in picks]
 
@@ -78,7 +80,7 @@ def pick(embedded: Embedded, n: int, seed: int) -> list[Sample]:
     index = {name: number for number, name in enumerate(sorted({s.label for s in samples if s.label}))}
     labels = Labels(np.array([index.get(s.label or "", UNLABELLED) for s in samples]), units, len(index))
     probabilities = softmax(space.solve(labels, propagate=True)(space.features)) if len(index) > 1 else None
-    taken = np.flatnonzero([bool(s.label) or fold(s.columns.get(ORIGIN, "")) == SUGGESTED for s in samples])
+    taken = np.flatnonzero([bool(s.label) or origin_of(s.columns) == SUGGESTED for s in samples])
     selector = Selector(space.features, embedded.images.families, units, seed)
     return [samples[row] for row in islice(selector.picks(taken, probabilities), n)]
 
@@ -95,6 +97,7 @@ def _rows_by_image(sheet: LabelSheet, images: Any, test: Any) -> dict[str, Cells
 def _write(
     sheet: LabelSheet, rows: dict[str, Cells], collection: Collection, picks: list[Sample], with_groups: bool
 ) -> None:
+    origins = origin_column(sheet.rows)
     # Once there is a table, folders give no labels, so theirs go into it.
     labelled = [s for s in collection.train if s.label] + [s for s in collection.test if s.name in rows]
     for sample in labelled + picks:
@@ -103,6 +106,6 @@ def _write(
         if with_groups:
             row.setdefault("group", sample.group or "")
     for sample in picks:
-        rows[sample.name][ORIGIN] = SUGGESTED
+        rows[sample.name][origins] = SUGGESTED
     sheet.move_last([rows[sample.name] for sample in picks])
     sheet.save()

@@ -13,14 +13,13 @@ from simtrip.classify.estimate import Exam, Fitted
 from simtrip.classify.grading import EASY, ONLY_ONE, reasons_not_to_grade
 from simtrip.classify.labels import UNLABELLED, Labels
 from simtrip.classify.probe import Probe
+from simtrip.data.origins import CONFIRMED, RANDOM, SUGGESTED, origin_of
 from simtrip.data.spelling import fold
 from simtrip.errors import UserError
 from simtrip.measures.metrics import labels_needed
 from simtrip.model.card import Card
 from simtrip.workflows.fitting.trained import Trained
 
-ORIGIN, SUGGESTED, RANDOM, CONFIRMED = "origin", "suggested", "random", "confirmed guess"
-"""A label table's column that says how an image came to be labelled, and its values."""
 ENOUGH_RANDOM, PICKED = 20, "not picked at random"
 MOST_SITE_FOLDS = 5
 BLANK_CONTRAST = 3
@@ -73,7 +72,7 @@ def classify(trained: Trained, card: Card, units: np.ndarray, checkpoints: Path)
     card = card.but(
         preprocessing=trained.pretrained.preprocessing,
         size=recipe.images.size,
-        least_contrast=_least_contrast(trained),
+        least_contrast=_least_contrast(trained, known),
     )
     exam = Exam(samples, _left_out(trained, labels), card)
     if card.decision and card.decision.sensitivity:
@@ -99,18 +98,17 @@ def _check_threshold(positive: str, exam: Exam) -> None:
 
 
 def _left_out(trained: Trained, labels: Labels) -> np.ndarray:
-    origins = np.array([fold(sample.columns.get(ORIGIN, "")) for sample in trained.images.samples])
+    origins = np.array([origin_of(sample.columns) for sample in trained.images.samples])
     suggested, random = ((origins == origin) & (labels.y >= 0) for origin in (SUGGESTED, RANDOM))
-    reasons = reasons_not_to_grade(labels, trained.space, origins == fold(CONFIRMED), suggested.any())
+    reasons = reasons_not_to_grade(labels, trained.space, origins == CONFIRMED, suggested.any())
     if random.sum() >= ENOUGH_RANDOM:  # A fair sample needs no correcting, and picks beside it would only bias it.
         reasons[random & (reasons == EASY)] = ""
         reasons[suggested & (reasons != ONLY_ONE)] = PICKED
     return reasons
 
 
-def _least_contrast(trained: Trained) -> int:
-    """Flat frames are unfamiliar, unless the collection has many."""
-    pixels = trained.images.loaded.pixels
-    rows = range(0, len(pixels), 1 + len(pixels) // 200)
-    flat = np.mean([np.ptp(pixels[row][::4, ::4], axis=(0, 1)).max() < BLANK_CONTRAST for row in rows])
-    return BLANK_CONTRAST if flat < 0.02 else 0
+def _least_contrast(trained: Trained, labelled: np.ndarray) -> int:
+    """Flat frames are unfamiliar, unless the labels teach what they are."""
+    pixels, rows = trained.images.loaded.pixels, labelled[:: 1 + len(labelled) // 200]
+    flat = sum(np.ptp(pixels[row][::4, ::4], axis=(0, 1)).max() < BLANK_CONTRAST for row in rows)
+    return 0 if flat >= max(2, 0.02 * len(rows)) else BLANK_CONTRAST

@@ -10,11 +10,11 @@ from filelock import FileLock, Timeout
 
 from simtrip.data.collection import Collection, gather
 from simtrip.data.finding import find_images
+from simtrip.data.origins import CONFIRMED, ORIGIN, origin_column, origin_of
 from simtrip.data.sample import Sample
 from simtrip.data.spelling import fold, match_classes, tidy
 from simtrip.data.tables import write_table
 from simtrip.errors import UserError, some
-from simtrip.workflows.fitting.classifying import CONFIRMED, ORIGIN
 from simtrip.workflows.labelling.store import Answer, File, LabelStore, default_folder, digest
 
 SKIPPED, UNANSWERED = Answer(None, "skipped"), Answer(None, "")
@@ -87,7 +87,8 @@ class LabelBook:
     def table(self) -> tuple[list[str], list[list[object]]]:
         """The header and rows that `fit` reads, with the groups, the test split and the user's other columns."""
         train, test = self.collection.train, self.collection.test
-        others = sorted({key for sample in train + test for key in sample.columns} - {ORIGIN, "split"})
+        origins = origin_column(sample.columns for sample in train + test)
+        others = sorted({key for sample in train + test for key in sample.columns} - {origins, "split"})
         from_headers = self.collection.unit == "DICOM patient"  # `fit` reads those itself, and they name people.
 
         def row(sample: Sample, answer: Answer, split: str) -> list[object]:
@@ -97,7 +98,7 @@ class LabelBook:
         rows = [row(sample, self.answers.get(sample.name, UNANSWERED), "train") for sample in train]
         rows += [row(sample, Answer(sample.label, ""), "test") for sample in test]
         rows += [row(sample, UNANSWERED, "val") for sample in self._unused]
-        return ["path", "label", "group", "split", ORIGIN, *others], rows
+        return ["path", "label", "group", "split", origins, *others], rows
 
     def _gather(self, table: Path | None, group_from: str | None) -> Collection:
         """A later start keeps the table and the grouping, or patients and test images would slip into training."""
@@ -124,7 +125,7 @@ class LabelBook:
         train = self.collection.train
         if self._from_folders and len({sample.label for sample in train}) == 1:
             return {}  # A subfolder that holds every image is not a class.
-        return {s.name: Answer(s.label, s.columns.get(ORIGIN, "").casefold()) for s in train if s.label}
+        return {s.name: Answer(s.label, origin_of(s.columns)) for s in train if s.label}
 
     def _find(self, file: File) -> str | None:
         """The present name of a file that was labelled."""

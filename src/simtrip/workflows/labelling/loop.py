@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from simtrip.classify.selection import Selector
+from simtrip.data.origins import CONFIRMED, RANDOM, SUGGESTED
 from simtrip.data.pixels import short_hash
 from simtrip.errors import UserError, some
 from simtrip.progress import log
-from simtrip.workflows.fitting.classifying import CONFIRMED, RANDOM, SUGGESTED
 from simtrip.workflows.labelling.book import SKIPPED, UNANSWERED, LabelBook, is_confirmed, printable
 from simtrip.workflows.labelling.quick_fit import QuickFit, quick_fit
 from simtrip.workflows.labelling.store import Answer

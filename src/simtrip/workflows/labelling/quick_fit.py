@@ -10,9 +10,9 @@ from simtrip.classify.committee import Committee
 from simtrip.classify.grading import reasons_not_to_grade
 from simtrip.classify.labels import UNLABELLED, Labels
 from simtrip.classify.probe import Probe, Space
+from simtrip.data.origins import RANDOM, SUGGESTED
 from simtrip.measures.intervals import allowing_for_folds, number_units, proportion
 from simtrip.model.card import softmax
-from simtrip.workflows.fitting.classifying import RANDOM, SUGGESTED
 from simtrip.workflows.labelling.book import is_confirmed
 from simtrip.workflows.labelling.store import Answer
 

@@ -9,13 +9,13 @@ from typing import Any
 
 from simtrip.analysis import audit as checks
 from simtrip.data.collection import DICOM_PATIENT, Collection, gather
+from simtrip.data.origins import LABEL_ORIGIN, ORIGIN
 from simtrip.data.preprocessing import Crop
 from simtrip.data.tables import format_table, write_table
 from simtrip.errors import UserError
 from simtrip.files import write_text
 from simtrip.report.findings import crop_option, crop_to_use, galleries
 from simtrip.report.pages import framed, page
-from simtrip.workflows.fitting.classifying import ORIGIN
 from simtrip.workflows.looking.embed import Embedded, embed_samples
 from simtrip.workflows.looking.showing import Rows, group_names, thumbnail
 
@@ -88,7 +88,9 @@ class Audit:
 
     def _table(self) -> Rows:
         images = self.embedded.images
-        kept = [name for name in ("site", ORIGIN) if any(name in sample.columns for sample in images.samples)]
+        kept = [
+            name for name in ("site", ORIGIN, LABEL_ORIGIN) if any(name in sample.columns for sample in images.samples)
+        ]
         groups = group_names(images, self.findings.units.tolist())
         if self.collection.unit == DICOM_PATIENT:
             # Blank cells leave `fit` to read the IDs itself, and so to know these patients in a later test set.

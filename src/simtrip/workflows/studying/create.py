@@ -59,7 +59,8 @@ def create_study(
     known, tested = ([sample for sample in part if sample.label] for part in (collection.train, collection.test))
     if not tested:
         raise UserError("There are no labelled test images to be the cases. Give --test, or a table with a split.")
-    classes = Goal(order=order).card(known + tested, by_group=False).classes
+    card = Goal(order=order).card(known + tested, by_group=False)
+    classes = card.scale or card.classes
     tested = random.sample(tested, min(cases or len(tested), len(tested)))
     taken = {sample.group for sample in tested} - {None}
     apart = [sample for sample in random.sample(known, len(known)) if sample.group not in taken]
@@ -79,7 +80,7 @@ def create_study(
     if references and (lacking := [name for name in classes if name not in {sample.label for sample in shown}]):
         log.warning("No reference image that is unrelated to the cases was found for %s.", some(lacking))
 
-    design = Design(classes=classes, ordered=bool(order), minutes=minutes, preprocessing=rule, unit=collection.unit)
+    design = Design(classes=classes, ordered=card.ordered, minutes=minutes, preprocessing=rule, unit=collection.unit)
     with replacing(file) as scratch, Study(scratch) as study:
         with study.database.transaction() as sql:
             sql.execute("INSERT INTO design VALUES (?)", (design.model_dump_json(),))

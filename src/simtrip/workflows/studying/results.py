@@ -41,7 +41,8 @@ def report_study(folder: str | Path) -> dict[str, Any]:
             return None
         a, b = ([answers[case] for case in both] for answers in (first, second))
         classes = [*design.classes, *sorted(set(b) - set(design.classes))]
-        return score(a, b, classes, units=[cases[case]["unit"] for case in both], ordered=design.ordered)
+        units = [cases[case]["unit"] for case in both]
+        return score(a, b, classes, units=units, scale=classes if design.ordered else ())
 
     def tested(reader: Answers, model: Answers) -> dict[str, Any] | None:
         if not (both := [case for case in truth if case in reader]):
