@@ -184,11 +184,19 @@ def test_groups_come_from_folders_or_names_on_request():
             gather("d", group_from=source)
 
 
+def test_folders_that_the_table_names_as_groups_are_groups_where_nothing_else_is(monkeypatch):
+    monkeypatch.setattr(groups, "patient_id", lambda path: "P1" if path.suffix == ".dcm" else None)
+    make("d/P1/a.png d/P1/b.png d/P2/c.png d/P3/d.png d/later/e.dcm", "path,label,group a,x,P1 c,y,P2")
+    make("t/z/f.png t/x/study/g.dcm")
+    found = gather("d", "t.csv", test="t")
+    assert groups_of(found.train + found.test) == ["P1", "P1", "P2", "P3", "P1", "P1", None]
+
+
 def test_the_table_wins_over_dicom_and_keeps_a_patient_whole(monkeypatch):
     monkeypatch.setattr(groups, "patient_id", lambda path: f"header-{path.stem[0]}")
     make("d/a1.dcm d/a2.dcm d/b1.dcm d/c1.dcm", "path,label,group a1,x,P1 b1,y,P2")
     assert groups_of(gather("d", "t.csv").train) == ["P1", "P1", "P2", "header-c"]
-    assert gather("d").unit == "DICOM patient"
+    assert (gather("d").unit, gather("d", "t.csv").header_ids) == ("DICOM patient", {"header-c"})
     monkeypatch.setattr(groups, "patient_id", lambda path: "ANONYMOUS")
     assert gather("d").unit is None
 

@@ -101,6 +101,18 @@ def test_the_quick_estimate_allows_for_the_labels_that_its_folds_lack():
     assert estimate["accuracy_interval"] == pytest.approx([low, 1 - (1 - high) * (5 / 6) ** 0.5]) and high < 1
 
 
+def test_the_exported_table_keeps_validation_rows_and_the_users_origin(toy_run, folder, tmp_path):
+    names = sorted(file.name for file in folder.glob("*.png"))
+    rows = [
+        f"{name},red,P{n},{split},marrow" for n, (name, split) in enumerate(zip(names, ["val", "test"], strict=False))
+    ]
+    (table := tmp_path / "t.csv").write_text("\n".join(["path,label,group,split,origin", *rows]))
+    with open_workbench(toy_run, folder, table) as bench:
+        header, exported = bench.desk.labelling.book.table()
+    assert header[4:] == ["simtrip origin", "origin"]
+    assert exported[-1] == [names[0], "red", "P0", "val", "", "marrow"]
+
+
 def test_the_runs_crop_holds_for_labelling_and_the_full_fit(toy, toy_run, folder, tmp_path):
     model = simtrip.fit(toy / "train", from_run=toy_run, crop=(0, 0.25, 1, 1), out=tmp_path / "run", settings=QUICK)
     with open_workbench(model.run, folder) as bench:

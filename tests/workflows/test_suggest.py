@@ -86,7 +86,7 @@ def test_a_column_of_the_users_named_origin_is_left_alone(toy, toy_run, tmp_path
     first, second = (simtrip.suggest(toy / "train", 20, out=table, from_run=toy_run) for _ in range(2))
     assert not set(first) & set(second)
     assert (read(table)["Origin"] == "marrow").sum() == len(names)
-    assert (read(table)["label origin"] == "suggested").sum() == 40
+    assert (read(table)["simtrip origin"] == "suggested").sum() == 40
 
 
 def test_a_table_of_names_can_still_be_read_once_it_has_groups(toy, toy_run, tmp_path):

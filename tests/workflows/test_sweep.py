@@ -13,6 +13,7 @@ from simtrip.training.pretraining import Pretraining
 from simtrip.workflows.fitting.options import Options
 from simtrip.workflows.sweeping import fits as sweep_fits
 from simtrip.workflows.sweeping.arms import list_arms
+from simtrip.workflows.sweeping.draws import wanted_draws
 
 SMALL = {"settings": QUICK, "shares": [50, 100], "draws": 2}
 
@@ -98,6 +99,22 @@ def test_its_own_split_keeps_groups_whole_and_its_draws_can_be_given_again(tmp_p
     assert pretrainings == [(table["split"] == "train").sum()] == [20]
     CliRunner().invoke(app, [*command, "--given", str(tmp_path / "a/draws"), "--out", str(tmp_path / "b")])
     assert (tmp_path / "b/results.csv").read_text() == (tmp_path / "a/results.csv").read_text()
+
+
+def test_confirmed_guesses_are_never_test_labels(tmp_path):
+    files = sorted(write_classes(images := tmp_path / "images", 10).glob("*/*"))
+    origins = ["confirmed guess", ""] * 15
+    table = pd.DataFrame({"path": files, "label": [file.parent.name for file in files], "origin": origins})
+    table.assign(group=table.index // 2).to_csv(tmp_path / "t.csv", index=False)
+    simtrip.sweep(images, tmp_path / "t.csv", recipes=["frozen"], settings=QUICK, shares=[100], out=tmp_path / "out")
+    tested = pd.read_csv(tmp_path / "out/draws/labels-100.csv").query("split == 'test'").dropna(subset="label")
+    assert len(tested) and {images / name for name in tested["path"]} <= set(files[1::2])
+
+
+def test_given_draws_need_not_be_as_many_for_each_share(tmp_path):
+    for name in ("1-0", "1-1", "25-0", "100"):
+        (tmp_path / f"labels-{name}.csv").touch()
+    assert wanted_draws(None, None, tmp_path) == [(1, 0), (1, 1), (25, 0), (100, 0)]
 
 
 def test_the_ablations_have_the_published_arms():

@@ -34,6 +34,10 @@ class Collection:
     by_group: bool
     """Whether each label is its group's, and so need not show in every image."""
     notes: list[str]
+    unused: list[Sample]
+    """Validation images, where there are test images too."""
+    header_ids: set[str | None]
+    """The groups that only DICOM headers name. They may identify people."""
 
 
 def gather(
@@ -70,8 +74,9 @@ def gather(
     if table and from_folders:
         notes += _check_without_labels(table, entries)
     entries, repeated = keep_once(entries)
-    entries, unused = _settle_validation(entries)
-    notes += repeated + unused + _merge_spellings(entries)
+    notes += repeated + _settle_validation(entries)
+    unused, entries = [_sample(e) for e in entries if e.split == "val"], [e for e in entries if e.split != "val"]
+    notes += _merge_spellings(entries)
 
     unit: str | None = _group_header(table)
     if not by_group:
@@ -82,7 +87,8 @@ def gather(
     classes = sorted({sample.label for sample in train if sample.label})
     if classes and (unknown := sorted({s.label for s in held_out if s.label} - set(classes))):
         notes.append(f"Test classes that training lacks count as wrong: {some(unknown)}.")
-    return Collection(train, held_out, classes, unit, by_group, notes)
+    header_ids = {entry.group for entry in entries if entry.named_by == DICOM_PATIENT}
+    return Collection(train, held_out, classes, unit, by_group, notes, unused, header_ids)
 
 
 def _as_table(labels: Any, columns: Mapping[str, str] | None) -> Table | None:
@@ -133,15 +139,14 @@ def _check_without_labels(table: Table, entries: Sequence[Entry]) -> list[str]:
     return []
 
 
-def _settle_validation(entries: list[Entry]) -> tuple[list[Entry], list[str]]:
+def _settle_validation(entries: Sequence[Entry]) -> list[str]:
     """Validation images stand in for a missing test set. They never train, so no test set changes a model."""
     validation = [entry for entry in entries if entry.split == "val"]
     if validation and any(entry.split == "test" for entry in entries):
-        note = f"Validation images ({len(validation):,}) are not used. To train on them, move them to train."
-        return [entry for entry in entries if entry.split != "val"], [note]
+        return [f"Validation images ({len(validation):,}) are not used. To train on them, move them to train."]
     for entry in validation:
         entry.split = "test"
-    return entries, [f"Validation images ({len(validation):,}) are the test set."] if validation else []
+    return [f"Validation images ({len(validation):,}) are the test set."] if validation else []
 
 
 def _merge_spellings(entries: Sequence[Entry]) -> list[str]:
@@ -170,9 +175,8 @@ def _readers(
     labelled = [entry for entry in groups.deciding(entries) if entry.label]
     classes = {fold(entry.label or "") for entry in labelled}
     readers: dict[str, groups.Reader] = {_group_header(table): lambda entry: entry.group}
-    folder = groups.from_folder(classes, anywhere=True)
-    if group_from == "folder" or (not group_from and groups.agree_with(folder, entries)):
-        readers["folder"] = folder
+    if group_from == "folder":
+        readers["folder"] = groups.from_folder(classes, anywhere=True)
     if pattern:
         readers["file name pattern"] = pattern
     readers[DICOM_PATIENT] = groups.from_dicom
@@ -180,6 +184,8 @@ def _readers(
     nested = {fold(entry.folders[1]) for entry in in_class_folders if len(entry.folders) > 1}
     if not group_from and len(nested) > 1 and len(in_class_folders) > len(labelled) / 2:
         readers.setdefault("folder", groups.from_folder(classes, anywhere=False))
+    if not group_from and (as_in_table := groups.from_patient_folders(entries)):
+        readers.setdefault("folder", as_in_table)
     return readers
 
 

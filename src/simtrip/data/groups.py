@@ -57,10 +57,16 @@ def from_folder(classes: set[str], *, anywhere: bool) -> Reader:
     return read
 
 
-def agree_with(read: Reader, entries: Sequence[Entry]) -> bool:
-    """Whether the table gives training images several groups, and each is the one that `read` finds."""
-    given = {entry: fold(entry.group) for entry in deciding(entries) if entry.group}
-    return len(set(given.values())) > 1 and all(fold(read(entry) or "") == group for entry, group in given.items())
+def from_patient_folders(entries: Sequence[Entry]) -> Reader | None:
+    """For the layout `patient/image`, if the table's groups show that it is that."""
+    train = deciding(entries)
+    grouped = [entry for entry in train if entry.group]
+    agree = all(list(map(fold, entry.folders)) == [fold(entry.group or "")] for entry in grouped)
+    if not agree or len({entry.folders for entry in grouped}) < 2:
+        return None
+    patients = {entry.folders for entry in train if len(entry.folders) == 1}
+    patients -= {(entry.label,) for entry in entries}
+    return lambda entry: entry.folders[0] if entry.folders in patients else None
 
 
 def assign_groups(entries: Sequence[Entry], readers: dict[str, Reader]) -> tuple[str | None, list[str]]:
@@ -86,7 +92,8 @@ def assign_groups(entries: Sequence[Entry], readers: dict[str, Reader]) -> tuple
         used[unit] = sum(entry in ids and entry not in groups for entry in train)
         for entry, found in ids.items():
             names = list(known.get(fold(found), {}).values())
-            groups.setdefault(entry, names[0] if len(names) == 1 else found)
+            if entry not in groups:
+                groups[entry], entry.named_by = (names[0], None) if len(names) == 1 else (found, unit)
     for entry in entries:
         entry.group = groups.get(entry)
     if used.total() and (alone := sum(entry.group is None for entry in train)):

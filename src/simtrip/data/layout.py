@@ -33,6 +33,8 @@ class Entry:
     """Whether the first of `folders` may be its class."""
     label: str | None = None
     group: str | None = None
+    named_by: str | None = None
+    """Where its group's name was read."""
     columns: dict[str, str] = field(default_factory=dict)
     has_row: bool = False
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from simtrip.data.spelling import fold
 
 SUGGESTED, RANDOM, CONFIRMED = "suggested", "random", "confirmed guess"
-ORIGIN, LABEL_ORIGIN = "origin", "label origin"
+ORIGIN, SIMTRIP_ORIGIN = "origin", "simtrip origin"
 """The column's header; the second where the user has an `origin` of their own, such as a tissue's."""
 
 _ORIGINS = {fold(origin): origin for origin in (SUGGESTED, RANDOM, CONFIRMED)}
@@ -13,10 +13,10 @@ _ORIGINS = {fold(origin): origin for origin in (SUGGESTED, RANDOM, CONFIRMED)}
 
 def origin_of(cells: Mapping[str, str]) -> str:
     """Empty for a label of the user's own choosing."""
-    return _ORIGINS.get(fold(cells.get(LABEL_ORIGIN) or cells.get(ORIGIN, "")), "")
+    return _ORIGINS.get(fold(cells.get(SIMTRIP_ORIGIN) or cells.get(ORIGIN, "")), "")
 
 
 def origin_column(rows: Iterable[Mapping[str, str]]) -> str:
     """The header under which origins overwrite nothing of the user's."""
-    taken = any(LABEL_ORIGIN in cells or fold(cells.get(ORIGIN, "")) not in ("", *_ORIGINS) for cells in rows)
-    return LABEL_ORIGIN if taken else ORIGIN
+    taken = any(SIMTRIP_ORIGIN in cells or fold(cells.get(ORIGIN, "")) not in ("", *_ORIGINS) for cells in rows)
+    return SIMTRIP_ORIGIN if taken else ORIGIN

@@ -9,7 +9,6 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from simtrip.data.collection import Collection, gather
-from simtrip.data.finding import find_images
 from simtrip.data.origins import CONFIRMED, ORIGIN, origin_column, origin_of
 from simtrip.data.sample import Sample
 from simtrip.data.spelling import fold, match_classes, tidy
@@ -86,18 +85,18 @@ class LabelBook:
 
     def table(self) -> tuple[list[str], list[list[object]]]:
         """The header and rows that `fit` reads, with the groups, the test split and the user's other columns."""
-        train, test = self.collection.train, self.collection.test
-        origins = origin_column(sample.columns for sample in train + test)
-        others = sorted({key for sample in train + test for key in sample.columns} - {origins, "split"})
-        from_headers = self.collection.unit == "DICOM patient"  # `fit` reads those itself, and they name people.
+        train, test, unused = self.collection.train, self.collection.test, self.collection.unused
+        origins = origin_column(sample.columns for sample in train + test + unused)
+        others = sorted({key for sample in train + test + unused for key in sample.columns} - {origins, "split"})
 
         def row(sample: Sample, answer: Answer, split: str) -> list[object]:
-            group, origin = None if from_headers else sample.group, answer.label and answer.origin
+            group = None if sample.group in self.collection.header_ids else sample.group  # `fit` reads those itself.
+            origin = answer.label and answer.origin
             return [sample.name, answer.label, group, split, origin, *map(sample.columns.get, others)]
 
         rows = [row(sample, self.answers.get(sample.name, UNANSWERED), "train") for sample in train]
         rows += [row(sample, Answer(sample.label, ""), "test") for sample in test]
-        rows += [row(sample, UNANSWERED, "val") for sample in self._unused]
+        rows += [row(sample, Answer(sample.label, ""), "val") for sample in unused]
         return ["path", "label", "group", "split", origins, *others], rows
 
     def _gather(self, table: Path | None, group_from: str | None) -> Collection:
@@ -143,15 +142,6 @@ class LabelBook:
             with suppress(OSError):
                 found[digest(self.images / name)].append(name)
         return found
-
-    @cached_property
-    def _unused(self) -> list[Sample]:
-        """Validation images, which `gather` drops where there are test images."""
-        if not self.collection.test:
-            return []
-        used = {(self.images / sample.name).resolve() for sample in self.collection.train + self.collection.test}
-        unused = [path for path in find_images(self.images) if path.resolve() not in used]
-        return [Sample(path, path.relative_to(self.images).as_posix()) for path in unused]
 
     def _replay(self) -> None:
         entered = {name: answer for file, answer in self.store.answers() if (name := self._names[file])}

@@ -9,7 +9,7 @@ from typing import Any
 
 from simtrip.analysis import audit as checks
 from simtrip.data.collection import DICOM_PATIENT, Collection, gather
-from simtrip.data.origins import LABEL_ORIGIN, ORIGIN
+from simtrip.data.origins import ORIGIN, SIMTRIP_ORIGIN
 from simtrip.data.preprocessing import Crop
 from simtrip.data.tables import format_table, write_table
 from simtrip.errors import UserError
@@ -89,7 +89,9 @@ class Audit:
     def _table(self) -> Rows:
         images = self.embedded.images
         kept = [
-            name for name in ("site", ORIGIN, LABEL_ORIGIN) if any(name in sample.columns for sample in images.samples)
+            name
+            for name in ("site", ORIGIN, SIMTRIP_ORIGIN)
+            if any(name in sample.columns for sample in images.samples)
         ]
         groups = group_names(images, self.findings.units.tolist())
         if self.collection.unit == DICOM_PATIENT:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from simtrip.data.collection import Collection
+from simtrip.data.origins import CONFIRMED, origin_of
 from simtrip.data.sample import Sample
 from simtrip.data.splits import draw_labels, train_test
 from simtrip.data.tables import write_table
@@ -52,7 +53,8 @@ def wanted_draws(shares: Sequence[float] | None, draws: int | None, given: Path 
         if not held:
             raise UserError(f"{given} holds no draws. --given takes a folder of tables named labels-SHARE-DRAW.csv.")
         shares = shares or [share for share, _ in held]
-        draws = draws or 1 + max((number for share, number in held if share in shares), default=0)
+        if not draws and set(shares) <= {share for share, _ in held}:
+            return sorted(draw for draw in held if draw[0] in shares)
     wanted = [(s, n) for s in sorted(set(shares or SHARES)) for n in range(1 if s == 100 else draws or DRAWS)]
     if given and (missing := [table_name(*draw) for draw in wanted if not (given / table_name(*draw)).is_file()]):
         raise UserError(f"{given} has no {some(missing)}. Ask for fewer with --shares or --draws.")
@@ -62,13 +64,18 @@ def wanted_draws(shares: Sequence[float] | None, draws: int | None, given: Path 
 def with_test_split(collection: Collection, readable: Images, seed: int) -> Collection:
     """A fifth of the labelled images become the test set, by class. Their groups and copies go with them."""
     samples, units = readable.samples, readable.units
-    known = np.flatnonzero([bool(sample.label) for sample in samples])
+    known = np.flatnonzero([bool(_as_test(sample).label) for sample in samples])
     held = known[train_test(np.array([samples[row].label for row in known]), units[known], TEST_SHARE, seed)[1]]
     if not len(held):
         raise UserError("There are too few labelled images or groups to set any aside. Label more, or give --test.")
     tested = np.isin(units, units[held]).tolist()
     train, test = ([s for s, t in zip(samples, tested, strict=True) if t == side] for side in (False, True))
-    return replace(collection, train=train, test=test)
+    return replace(collection, train=train, test=list(map(_as_test, test)))
+
+
+def _as_test(sample: Sample) -> Sample:
+    """A model's guess that someone confirmed would flatter any model like it."""
+    return replace(sample, label=None) if origin_of(sample.columns) == CONFIRMED else sample
 
 
 def random_draw(train: Sequence[Sample], share: float, number: int, seed: int) -> Draw:
