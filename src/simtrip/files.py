@@ -1,9 +1,11 @@
 """Files that are written whole or not at all."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from simtrip.errors import UserError
 
 
 @contextmanager
@@ -23,3 +25,9 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def check_not_among(out: Path, inputs: Iterable[object]) -> None:
+    paths = (Path(each).expanduser() for each in inputs if isinstance(each, str | os.PathLike))
+    if out.exists() and any(path.exists() and out.samefile(path) for path in paths):
+        raise UserError(f"{out} is one of the files to read, and would be lost. Choose an --out elsewhere.")

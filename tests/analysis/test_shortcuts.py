@@ -82,6 +82,10 @@ def test_a_site_with_most_of_the_positives_tells_the_label():
     assert tells_label(["A", "B"] * 100, labels, np.arange(200)) is None
 
 
+def test_a_site_is_suspect_in_a_small_study_too():
+    assert tells_label(["A"] * 11 + ["B"] * 12 + ["A"], ["ill"] * 12 + ["well"] * 12, np.arange(24))
+
+
 def test_many_images_of_a_few_patients_are_little_evidence():
     patients = np.arange(10).repeat(50)
     labels = ["ill" if patient < 5 else "well" for patient in patients]

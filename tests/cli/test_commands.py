@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -35,6 +36,9 @@ def test_fit_predict_and_evaluate(run, toy, tmp_path):
     assert out.count(",red,") == 10
     run("predict", tmp_path / "run", toy / "test" / "red", "--out", tmp_path / "answers.csv")
     assert (tmp_path / "answers.csv").read_bytes() == out.encode("utf-8-sig")
+
+    image = shutil.copy(next((toy / "test" / "red").iterdir()), tmp_path)
+    assert "would be lost" in run("predict", tmp_path / "run", image, "--out", image)[2]
 
     assert json.loads(run("evaluate", tmp_path / "run", toy / "test", "--json")[1])["test"]["count"] == 30
     assert "specificity" in run("evaluate", tmp_path / "run", toy / "test")[1]

@@ -192,6 +192,12 @@ def test_folders_that_the_table_names_as_groups_are_groups_where_nothing_else_is
     assert groups_of(found.train + found.test) == ["P1", "P1", "P2", "P3", "P1", "P1", None]
 
 
+@pytest.mark.parametrize("rows", ["1,ill 2,well", "1,ill 2,well 3,ill"])
+def test_numbered_files_are_not_taken_for_numbered_patients(rows):
+    make(" ".join(f"d/{patient}/{file}.png" for patient in range(1, 7) for file in (1, 2)), f"patient,label {rows}")
+    assert groups_of(gather("d", "t.csv").train) == list("112233445566")
+
+
 def test_the_table_wins_over_dicom_and_keeps_a_patient_whole(monkeypatch):
     monkeypatch.setattr(groups, "patient_id", lambda path: f"header-{path.stem[0]}")
     make("d/a1.dcm d/a2.dcm d/b1.dcm d/c1.dcm", "path,label,group a1,x,P1 b1,y,P2")

@@ -45,6 +45,14 @@ def test_fit_reads_the_table_with_copies_in_one_group(leaky, toy_run):
     assert len(set(group.values())) == len(group) - 2
 
 
+def test_the_table_keeps_validation_rows_and_the_names_of_patients_who_share_a_copy(leaky, toy_run):
+    rows = "red/0-002.png,red,P1, red/again.png,red,P2, blue/0-000.png,blue,P3,val green/0-001.png,green,P4,test"
+    (leaky / "t.csv").write_text("\n".join(["path,label,group,split", *rows.split()]))
+    table = simtrip.audit(leaky / "a", leaky / "t.csv", from_run=toy_run, out=leaky / "out").table
+    found = gather(leaky / "a", table)
+    assert [[s.group for s in part if s.label] for part in (found.train, found.unused)] == [["P1", "P2"], ["P3"]]
+
+
 def test_an_edited_table_is_never_replaced(leaky, toy_run):
     result = simtrip.audit(leaky / "a", from_run=toy_run, out=leaky / "out")
     assert result.save(leaky / "out").table == result.table

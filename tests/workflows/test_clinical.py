@@ -40,6 +40,41 @@ def test_a_sheet_of_diagnoses_trains_a_model_that_finds_one_ill_image(tmp_path):
     assert model.evaluate(*train)["test"] is None
 
 
+def test_every_patient_and_loose_image_gets_one_row(toy_run, tmp_path):
+    images, table = write_patients(tmp_path / "new", range(4), 0)
+    for file in (images / "p3").iterdir():
+        file.write_text("damaged")
+    (images / "p0/0.png").rename(images / "loose.png")
+    splits = {"p0": "train", "p1": "val", "p2": "test", "p3": ""}
+    rows = [[file, file.parent.name, splits[file.parent.name]] for file in images.glob("*/*")]
+    write_table(table, ["path", "group", "split"], rows)
+    model = simtrip.load(toy_run)
+    answered = {row.path: bool(row.label) for row in model.predict_groups(images, table)}
+    assert answered == {"loose.png": True, "p0": True, "p1": True, "p2": True, "p3": False}
+    assert model.predict_groups(images / "p2", group_from="folder").paths == ["p2"]
+
+
+def test_folders_inside_patients_folders_are_not_pooled_as_patients(toy_run, tmp_path):
+    for patient in ("first", "second"):
+        write_patients(tmp_path / patient, range(2), 0)
+    with pytest.raises(simtrip.UserError, match="p0 in each of first"):
+        simtrip.load(toy_run).predict_groups(tmp_path)
+
+
+def test_diagnoses_of_patients_score_patients_under_a_model_of_images(toy_run, tmp_path):
+    images, table = write_patients(tmp_path / "new", range(10), 5)
+    table.write_text(table.read_text("utf-8-sig").replace("ill", "red").replace("well", "green"))
+    result = simtrip.evaluate(toy_run, images, table, positive="red")
+    assert (result["counted"], result["count"], result["decision"]["sensitivity"]) == ("groups", 10, 1)
+
+
+def test_a_training_patient_is_recognised_when_evaluated_alone(tmp_path):
+    train, new = write_patients(tmp_path / "train", range(6), 0), write_patients(tmp_path / "new", [1], 1)[0]
+    model = simtrip.fit(*train, out=tmp_path / "run", settings=FROZEN)
+    write_table(tmp_path / "t.csv", ["path", "label", "group"], [[f"p1/{n}.png", "ill", "p1"] for n in range(6)])
+    assert model.evaluate(new, tmp_path / "t.csv")["left_out"] == {"in a group with a training image": 6}
+
+
 def test_a_site_that_tells_the_label_is_reported_and_its_estimate_leads(tmp_path):
     images, labels = blobs(40, colours={name: COLOURS[name] for name in ("blue", "red")})
     rows = [[f"{n}.png", label, "AB"[(label == "red") ^ (n % 20 < 2)]] for n, label in enumerate(labels)]

@@ -116,3 +116,7 @@ def test_frames_are_grouped_by_recording_and_typed_labels_outlast_a_second_call(
     take("b.mp4")
     found = [(sample.label, sample.group) for sample in gather(tmp_path / "out", table).train]
     assert found == [("polyp", "a"), (None, "a"), (None, "b"), (None, "b")]
+    shutil.rmtree(tmp_path / "out/a")
+    (tmp_path / "a.mp4").unlink()
+    take("a.avi")
+    assert not any(sample.label for sample in gather(tmp_path / "out", table).train)

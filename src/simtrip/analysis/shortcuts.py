@@ -17,7 +17,8 @@ from simtrip.errors import some
 MOST_ROWS = 1000
 FEWEST_IN_CLASS = 5
 FOLDS = 3
-FALSE_ALARM = 1e-4
+FALSE_ALARM, FALSE_ALARM_OF_A_COLUMN = 1e-4, 1e-3
+"""Many cues are tried on every collection. A column such as the site is one, and is suspect already."""
 SHOULD_NOT_TELL = 0.65
 """The balanced accuracy that is reported for a cue that has nothing to do with the subject."""
 MAY_TELL = 0.9
@@ -75,7 +76,11 @@ def tells_label(
 ) -> Shortcut | None:
     """Whether a categorical column, such as the site, predicts the label for units that were held out."""
     trial = _trial(labels, units)
-    return _judge(cue, trial, _by_counts(values, trial), SHOULD_NOT_TELL) if trial else None
+    return (
+        _judge(cue, trial, _by_counts(values, trial), SHOULD_NOT_TELL, chance=FALSE_ALARM_OF_A_COLUMN)
+        if trial
+        else None
+    )
 
 
 def _trial(labels: Sequence[str | None], units: np.ndarray) -> _Trial | None:
@@ -136,12 +141,14 @@ def _by_counts(values: Sequence[str], trial: _Trial) -> np.ndarray:
     return guesses
 
 
-def _judge(cue: str, trial: _Trial, guesses: np.ndarray, least: float, crop: Crop | None = None) -> Shortcut | None:
+def _judge(
+    cue: str, trial: _Trial, guesses: np.ndarray, least: float, crop: Crop | None = None, chance: float = FALSE_ALARM
+) -> Shortcut | None:
     """Keeps the classes that are guessed well, and beyond luck by Fisher's exact test."""
     truth = trial.y[:, None] == np.arange(len(trial.classes))
     hits, members, guessed = (guesses & truth).sum(0), truth.sum(0), guesses.sum(0)
     scores = (hits / members + 1 - (guessed - hits) / (len(truth) - members)) / 2
     luck = hypergeom.sf(hits - 1, len(truth), members, guessed) * len(trial.classes)
     best_first = np.argsort(-scores, kind="stable")
-    told = {trial.classes[c]: float(scores[c]) for c in best_first if scores[c] >= least and luck[c] < FALSE_ALARM}
+    told = {trial.classes[c]: float(scores[c]) for c in best_first if scores[c] >= least and luck[c] < chance}
     return Shortcut(cue, told, crop) if told else None

@@ -35,25 +35,28 @@ class Scored:
     groups: list[Case]
     """Those that have one true label."""
     card: Card
+    by_group: bool
+    """Whether the labels were given for groups, so that no single image is right or wrong."""
     trained_on: float = 1
     """The share of the labels that the answering models had."""
 
     @classmethod
-    def of(cls, cases: Sequence[Case], card: Card) -> Scored:
-        return cls(_answered(cases, card, False), _answered(_pooled(cases, card), card, True), card)
+    def of(cls, cases: Sequence[Case], card: Card, by_group: bool = False) -> Scored:
+        groups = _answered(_pooled(cases, card), card, True)
+        return cls(_answered(cases, card, False), groups, card, by_group or bool(card.pooling))
 
     @property
     def leading(self) -> list[Case]:
         """What the labels were given for."""
-        return self.groups if self.card.pooling else self.images
+        return self.groups if self.by_group else self.images
 
     def metrics(self, prevalence: float | None = None, as_given: bool = False) -> Metrics | None:
         """None if nothing is left to count."""
         of_images, of_groups = (
             _measure([case for case in cases if as_given or not case.left_out], self.card, prevalence)
-            for cases in ([] if self.card.pooling else self.images, self.groups)
+            for cases in ([] if self.by_group else self.images, self.groups)
         )
-        if self.card.pooling:
+        if self.by_group:
             figures = of_groups and of_groups | {"counted": "groups"}
         else:
             figures = of_images and of_images | {"counted": "images", "by_group": of_groups}

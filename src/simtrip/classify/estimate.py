@@ -63,7 +63,7 @@ class Exam:
             for held in splits
         ]
         images, groups = [c for fold in folds for c in fold.images], [c for fold in folds for c in fold.groups]
-        return Scored(images, groups, self.card, trained_on=1 - 1 / len(folds) if folds else 1)
+        return Scored(images, groups, self.card, labels.by_group, trained_on=1 - 1 / len(folds) if folds else 1)
 
     def _counted(self, committee: Committee) -> np.ndarray:
         known = committee.labels.known

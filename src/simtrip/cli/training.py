@@ -53,7 +53,7 @@ def fit(
     anonymous: shared.Anonymous = False,
 ) -> None:
     """Train a classifier from a few labels, and estimate its accuracy."""
-    simtrip.fit(
+    model = simtrip.fit(
         images,
         labels,
         out=out,
@@ -76,7 +76,9 @@ def fit(
         bands=listed(bands, int, "--bands"),
         anonymous=anonymous,
     )
-    _show(out, f"simtrip predict {quoted(out)} NEW_IMAGES")
+    by_group = " --by-group" if model.card.pooling else ""
+    grouping = f" --group-from {quoted(group_from)}" if by_group and group_from else by_group
+    _show(out, f"simtrip predict {quoted(out)} NEW_IMAGES{grouping}")
 
 
 @app.command()

@@ -10,6 +10,7 @@ import simtrip
 from simtrip.cli import shared
 from simtrip.cli.shared import app, listed, named_columns
 from simtrip.errors import UserError
+from simtrip.files import check_not_among
 
 
 @app.command()
@@ -24,6 +25,8 @@ def predict(
     device: shared.Device = "auto",
 ) -> None:
     """Give each image a label, a confidence and every class's probability."""
+    if out:
+        check_not_among(out, [groups, *images])
     model = simtrip.load(run, device)
     if by_group or groups or group_from:
         given = images if len(images) > 1 else images[0]

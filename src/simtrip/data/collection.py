@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,11 +48,13 @@ def gather(
     test: Any = None,
     columns: Mapping[str, str] | None = None,
     group_from: str | None = None,
+    is_real: Callable[[str], bool] = lambda group: False,
 ) -> Collection:
     """Find the images, and give each its label, group and split.
 
     `labels` is a table's path, one label for each image, or a mapping from name to label. `columns` maps a
     role to its header in the table. `group_from` is "folder" or a regular expression on the file name.
+    A group that is the only one is taken for an anonymiser's placeholder, unless it `is_real`.
     """
     table = _as_table(labels, columns)
     entries, notes = list_entries(images, unlabelled, test)
@@ -74,16 +76,14 @@ def gather(
     if table and from_folders:
         notes += _check_without_labels(table, entries)
     entries, repeated = keep_once(entries)
-    notes += repeated + _settle_validation(entries)
-    unused, entries = [_sample(e) for e in entries if e.split == "val"], [e for e in entries if e.split != "val"]
-    notes += _merge_spellings(entries)
+    notes += repeated + _settle_validation(entries) + _merge_spellings(entries)
 
     unit: str | None = _group_header(table)
     if not by_group:
-        unit, remarks = groups.assign_groups(entries, _readers(entries, table, group_from, pattern))
+        unit, remarks = groups.assign_groups(entries, _readers(entries, table, group_from, pattern), is_real)
         notes += remarks
     groups.spell_alike(entries)
-    train, held_out = ([_sample(e) for e in entries if e.split == split] for split in ("train", "test"))
+    train, held_out, unused = ([_sample(e) for e in entries if e.split == part] for part in ("train", "test", "val"))
     classes = sorted({sample.label for sample in train if sample.label})
     if classes and (unknown := sorted({s.label for s in held_out if s.label} - set(classes))):
         notes.append(f"Test classes that training lacks count as wrong: {some(unknown)}.")

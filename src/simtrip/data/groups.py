@@ -69,7 +69,9 @@ def from_patient_folders(entries: Sequence[Entry]) -> Reader | None:
     return lambda entry: entry.folders[0] if entry.folders in patients else None
 
 
-def assign_groups(entries: Sequence[Entry], readers: dict[str, Reader]) -> tuple[str | None, list[str]]:
+def assign_groups(
+    entries: Sequence[Entry], readers: dict[str, Reader], is_real: Callable[[str], bool]
+) -> tuple[str | None, list[str]]:
     """Give each entry its group from the first reader that has one. Returns the unit's name, and notes."""
     train = deciding(entries)
     groups: dict[Entry, str] = {}
@@ -81,7 +83,7 @@ def assign_groups(entries: Sequence[Entry], readers: dict[str, Reader]) -> tuple
         ids = {entry: found for entry in entries if (found := read(entry)) and fold(found)}
         judges = train if any(entry in ids for entry in train) else entries
         counts = Counter(fold(ids[entry]) for entry in judges if entry in ids)
-        if len(counts) == 1 and counts.total() > len(judges) / 2:
+        if len(counts) == 1 and counts.total() > len(judges) / 2 and not is_real(*counts):
             ids = {entry: found for entry, found in ids.items() if fold(found) not in counts}
             notes.append(f"Every image with a {unit} has the same one, so it is not used as a group.")
         # A patient whom the table names on some images keeps that name on the others.
@@ -115,7 +117,13 @@ def match_groups(table: str, records: Sequence[Record], entries: Sequence[Entry]
     rows_of.pop("", None)
     train = deciding(entries)
     readers = [chosen] if chosen else _places_for_ids(train, set(rows_of))
-    read = max(readers, key=lambda read: sum(fold(read(entry) or "") in rows_of for entry in train))
+
+    def fit_of(read: Reader) -> tuple[int, bool, int]:
+        """Files named 1, 2, 3 in every patient's folder fit many images, but are no IDs."""
+        found = [key for entry in train if (key := fold(read(entry) or "")) in rows_of]
+        return len(set(found)), read is not _from_file_name, len(found)
+
+    read = max(readers, key=fit_of)
     matched = set()
     rowless: dict[str, str] = {}
     for entry in entries:
@@ -154,7 +162,8 @@ def _places_for_ids(train: Sequence[Entry], ids: set[str]) -> list[Reader]:
     def folder(entry: Entry) -> str | None:
         return named_folder(entry) or (entry.folders[depth] if depth < len(entry.folders) else None)
 
-    def file(entry: Entry) -> str | None:
-        return Path(entry.found.parts[-1]).stem
+    return [lambda entry: entry.group, cache(from_dicom), folder, _from_file_name]
 
-    return [lambda entry: entry.group, cache(from_dicom), folder, file]
+
+def _from_file_name(entry: Entry) -> str | None:
+    return Path(entry.found.parts[-1]).stem

@@ -7,7 +7,7 @@ import math
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from simtrip.data.decode import Unreadable
 from simtrip.data.finding import scan
 from simtrip.data.preprocessing import Crop, check_crop, cropped
 from simtrip.errors import UserError, some
-from simtrip.progress import stage
+from simtrip.progress import log, stage
 
 VIDEO_SUFFIXES = (
     ".avi",
@@ -67,9 +67,17 @@ class Recording:
 
 
 def extract_frames(
-    videos: Sequence[Path], out: Path, *, per_second: float = 1.0, crop: Crop | None = None
+    videos: Sequence[Path],
+    out: Path,
+    *,
+    per_second: float = 1.0,
+    crop: Crop | None = None,
+    labelled: Container[str] = (),
 ) -> list[Recording]:
-    """Write `out/<recording>/<seconds>.jpg`. A recording that `out` already holds is left as it is."""
+    """Write `out/<recording>/<seconds>.jpg`. A recording that `out` already holds is left as it is.
+
+    A new recording never gets a folder's name that is already `labelled`, even if that folder has gone.
+    """
     check_crop(crop)
     if not 0 < per_second <= 1000:
         raise UserError(f"{per_second} frames a second cannot be taken. Give a number above 0, up to 1000.")
@@ -87,7 +95,7 @@ def extract_frames(
                 digest = _digest(video)
                 if (first := first_with.setdefault(digest, video)) != video:
                     raise Unreadable(f"it is a copy of {first}")
-                folder = done.get(digest) or _extract(video, out, {"video": digest, "settings": settings})
+                folder = done.get(digest) or _extract(video, out, {"video": digest, "settings": settings}, labelled)
                 frames = sorted(folder.glob("[0-9]*.jpg"))
                 recordings.append(Recording(folder.name, video, frames, **_record(folder)["dropped"]))
             except Unreadable as error:
@@ -122,7 +130,7 @@ def _digest(video: Path) -> str:
         raise Unreadable(f"it cannot be read ({error.strerror})") from error
 
 
-def _extract(video: Path, out: Path, record: dict) -> Path:
+def _extract(video: Path, out: Path, record: dict, labelled: Container[str]) -> Path:
     """Make the recording's folder, whole or not at all."""
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as scratch:
         folder, looks = Path(scratch, "frames"), {}
@@ -140,7 +148,10 @@ def _extract(video: Path, out: Path, record: dict) -> Path:
         (folder / RECORD).write_text(json.dumps(record | {"dropped": dropped}), encoding="utf-8")
         stem = video.stem.strip(". ") or "recording"
         names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-        return folder.rename(next(out / name for name in names if not (out / name).exists()))
+        free = next(name for name in names if not (out / name).exists() and name not in labelled)
+        if stem in labelled and not (out / stem).exists():
+            log.warning("The table labels a folder %s, which has gone. If that was %s, rename %s.", stem, video, free)
+        return folder.rename(out / free)
 
 
 def _sampled(video: Path, per_second: float) -> Iterator[tuple[float, np.ndarray]]:

@@ -50,6 +50,9 @@ class Seen:
         shared = np.isin(_hashed([sample.group or "" for sample in samples], self.salt), self.groups)
         return [COPY if copied[row] else SAME_GROUP if shared[row] else "" for row in range(len(samples))]
 
+    def knows(self, group: str) -> bool:
+        return bool(np.isin(_hashed([group], self.salt), self.groups).any())
+
     def save(self, folder: Path) -> None:
         arrays = {
             "prints": self.prints,

@@ -6,11 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from simtrip.classify.cases import Case, Scored
+from simtrip.classify.cases import Scored
 from simtrip.data.collection import gather, match_classes
 from simtrip.data.spelling import fold, respell
 from simtrip.errors import UserError, some
-from simtrip.model.card import Card
 from simtrip.model.seen import load_seen
 from simtrip.workflows.fitting.goal import Goal
 from simtrip.workflows.fitting.testing import TestSet, probabilities_of
@@ -37,7 +36,10 @@ def evaluate(
     """
     model, goal = load(run, device), Goal(positive, None, prevalence, order)
     card = goal.applied_to(model.card)
-    collection = gather(images, labels, columns=columns, group_from=group_from)
+    seen = load_seen(model.run)
+    collection = gather(
+        images, labels, columns=columns, group_from=group_from, is_real=lambda group: bool(seen and seen.knows(group))
+    )
     labelled = [sample for sample in collection.test or collection.train if sample.label]
     if not labelled:
         raise UserError("No image has a label to score. Give --labels, or put the images in one subfolder a class.")
@@ -51,18 +53,18 @@ def evaluate(
     if by is not None and fold(by) not in {*headers, "group", "label"}:
         raise UserError(f"--by {by} names no column. The table has {some([*headers.values(), 'group', 'label'], 20)}.")
 
-    readable, seen = read_images(samples, card.preprocessing, card.size, model.hardware), load_seen(model.run)
+    readable = read_images(samples, card.preprocessing, card.size, model.hardware)
     columns_in_order = [card.classes.index(name) for name in goal.ordered(card.classes)]
     probabilities = probabilities_of(model.module.members, readable.feed)[:, columns_in_order]
     cases, card = TestSet(readable, seen).cases(probabilities), card.reordered(columns_in_order)
-    scored = Scored.of(cases, card)
+    scored = Scored.of(cases, card, collection.by_group)
     unchecked = ["The run has no seen.safetensors, so images that trained it could not be recognised."]
     test = scored.metrics(prevalence)
     return (test or {"accuracy": None}) | {
         "test": test,
         "test_as_given": scored.metrics(prevalence, as_given=True),
         "left_out": Counter(case.left_out for case in cases if case.left_out),
-        "by": None if by is None else _subgroups(cases, card, headers.get(fold(by), fold(by)), prevalence),
+        "by": None if by is None else _subgroups(scored, headers.get(fold(by), fold(by)), prevalence),
         "unit": collection.unit,
         "positive": card.decision and card.decision.positive,
         "skipped": readable.skipped,
@@ -70,9 +72,12 @@ def evaluate(
     }
 
 
-def _subgroups(cases: Sequence[Case], card: Card, header: str, prevalence: float | None) -> dict[str, Any]:
+def _subgroups(scored: Scored, header: str, prevalence: float | None) -> dict[str, Any]:
+    cases = scored.images
     values = [({"group": c.sample.group, "label": c.sample.label} | dict(c.sample.columns)).get(header) for c in cases]
     members = defaultdict(list)
     for case, value in zip(cases, respell(values, values), strict=True):
         members[value or "(blank)"].append(case)
-    return {value: Scored.of(members[value], card).metrics(prevalence) for value in sorted(members)}
+    return {
+        value: Scored.of(members[value], scored.card, scored.by_group).metrics(prevalence) for value in sorted(members)
+    }

@@ -15,11 +15,11 @@ def frames(videos: Any, *, out: str | Path, per_second: float = 1.0, crop: Crop 
     """`videos` are files or folders. `out/labels.csv` gets a row for each new frame, and keeps those that it has."""
     folder = Path(out).expanduser()
     given = [Path(video).expanduser() for video in ([videos] if isinstance(videos, str | Path) else videos)]
-    recordings = extract_frames(given, folder, per_second=per_second, crop=crop)
+    labelled = {row["path"].partition("/")[0] for row in _sheet(folder).rows if row.get("label")}
+    recordings = extract_frames(given, folder, per_second=per_second, crop=crop, labelled=labelled)
     if all(recording.unreadable for recording in recordings):
         raise UserError(f"No recording could be read. {recordings[0].video}: {recordings[0].unreadable}.")
-    sheet = LabelSheet(folder / TABLE)
-    sheet.take_own()
+    sheet = _sheet(folder)  # Again, for labels that were typed meanwhile.
     sheet.require("path", "label", "group")
     listed = {row["path"] for row in sheet.rows}
     for recording in recordings:
@@ -28,3 +28,9 @@ def frames(videos: Any, *, out: str | Path, per_second: float = 1.0, crop: Crop 
                 sheet.add({"path": name, "group": recording.name})
     sheet.save()
     return recordings
+
+
+def _sheet(folder: Path) -> LabelSheet:
+    sheet = LabelSheet(folder / TABLE)
+    sheet.take_own()
+    return sheet

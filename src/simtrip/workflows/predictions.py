@@ -67,19 +67,25 @@ class Predictions:
         return Prediction(name, label, probabilities[label], probabilities, unfamiliar, None)
 
     def by_group(self) -> Predictions:
-        """One answer a group. It is unfamiliar if most of its images are."""
+        """One answer a group, unfamiliar if most of its images are. An image with no group is its own."""
+        if not any(sample.group for sample in self.samples):
+            raise UserError(
+                "No image has a group. Give --group-from, or a table with a group column in --groups; "
+                "in Python, give either to model.predict_groups."
+            )
         rows_of = defaultdict(list)
         for row, sample in enumerate(self.samples):
-            if sample.group and row not in self.errors:
-                rows_of[sample.group].append(row)
-        if not rows_of:
-            raise UserError("No image has a group. Give --group-from, or a table with a group column in --groups.")
+            rows_of[sample.group or sample.name].append(row)
         samples = [Sample(self.samples[rows[0]].source, group, group=group) for group, rows in rows_of.items()]
-        pooled = np.array([self.card.pooled(self.probabilities[rows]) for rows in rows_of.values()])
-        flags = (
-            None if self.unfamiliar is None else np.array([self.unfamiliar[r].mean() > 0.5 for r in rows_of.values()])
-        )
-        return Predictions(self.card, samples, pooled, flags, of_groups=True)
+        pooled, flags = np.full((len(samples), len(self.classes)), np.nan), np.zeros(len(samples), bool)
+        errors = {}
+        for number, rows in enumerate(rows_of.values()):
+            if read := [row for row in rows if row not in self.errors]:
+                pooled[number] = self.card.pooled(self.probabilities[read])
+                flags[number] = self.unfamiliar is not None and self.unfamiliar[read].mean() > 0.5
+            else:
+                errors[number] = self.errors[rows[0]]
+        return Predictions(self.card, samples, pooled, None if self.unfamiliar is None else flags, errors, True)
 
     def to_csv(self) -> str:
         return format_table(*self._table())

@@ -3,14 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, count
+from itertools import chain, count, starmap, zip_longest
 from pathlib import Path
 from typing import Any
 
 from simtrip.analysis import audit as checks
-from simtrip.data.collection import DICOM_PATIENT, Collection, gather
+from simtrip.data.collection import Collection, gather
 from simtrip.data.origins import ORIGIN, SIMTRIP_ORIGIN
 from simtrip.data.preprocessing import Crop
+from simtrip.data.sample import Sample
 from simtrip.data.tables import format_table, write_table
 from simtrip.errors import UserError
 from simtrip.files import write_text
@@ -49,7 +50,8 @@ class Audit:
     def lines(self) -> list[str]:
         tested = len(self.embedded.images.samples) - self.training
         checked = f"Checked {self.training:,} training images" + (f" and {tested:,} test images." if tested else ".")
-        found = self.findings.sentences() or ["Found no copies, leaks, doubtful labels, odd images or shortcuts."]
+        labels = " doubtful labels," if self.findings.suspects else ""
+        found = self.findings.sentences() or [f"Found no copies, leaks,{labels} odd images or shortcuts."]
         return [checked, *found, *([f"Give fit and pretrain {crop_option(self.crop)}"] if self.crop else [])]
 
     def to_dict(self) -> dict[str, Any]:
@@ -87,28 +89,20 @@ class Audit:
         return replace(self, page=folder / PAGE, table=file)
 
     def _table(self) -> Rows:
-        images = self.embedded.images
-        kept = [
-            name
-            for name in ("site", ORIGIN, SIMTRIP_ORIGIN)
-            if any(name in sample.columns for sample in images.samples)
-        ]
-        groups = group_names(images, self.findings.units.tolist())
-        if self.collection.unit == DICOM_PATIENT:
-            # Blank cells leave `fit` to read the IDs itself, and so to know these patients in a later test set.
-            groups = [None if sample.group else name for sample, name in zip(images.samples, groups, strict=True)]
-        # In a table of paths, a group's label would be taken for each image's own.
-        rows: list[list[object]] = [
-            [
-                sample.name,
-                None if self.collection.by_group else sample.label,
-                groups[row],
-                "train" if row < self.training else "test",
-                *map(sample.columns.get, kept),
-            ]
-            for row, sample in enumerate(images.samples)
-        ]
-        return ["path", "label", "group", "split", *kept], rows
+        images, collection = self.embedded.images, self.collection
+        samples = images.samples + collection.unused
+        splits = ["train" if row < self.training else "test" for row in range(len(images.samples))]
+        sets = group_names(images, self.findings.units.tolist())
+        kept = [name for name in ("site", ORIGIN, SIMTRIP_ORIGIN) if any(name in s.columns for s in samples)]
+
+        def row(sample: Sample, split: str | None, joined: str | None) -> list[object]:
+            # Under its own name a patient is known again in a later test set. `fit` reads IDs from headers itself.
+            group = None if sample.group in collection.header_ids else sample.group or joined
+            # In a table of paths, a group's label would be taken for each image's own.
+            label, group = (None, joined) if collection.by_group else (sample.label, group)
+            return [sample.name, label, group, split or "val", *map(sample.columns.get, kept)]
+
+        return ["path", "label", "group", "split", *kept], list(starmap(row, zip_longest(samples, splits, sets)))
 
     def _html(self) -> str:
         images = self.embedded.images

@@ -13,7 +13,7 @@ import numpy as np
 from simtrip.data.preprocessing import Crop, as_rgb
 from simtrip.data.tables import format_table, write_table
 from simtrip.errors import UserError, some
-from simtrip.files import replacing
+from simtrip.files import check_not_among, replacing
 from simtrip.workflows.images import Images
 
 if TYPE_CHECKING:
@@ -72,9 +72,7 @@ def out_file(out: str | Path, *suffixes: str, inputs: Iterable[object] = ()) -> 
     file = Path(out).expanduser()
     if file.suffix.lower() not in suffixes or file.is_dir():
         raise UserError(f"--out names a file that ends in one of {some(suffixes)}, not {out}.")
-    paths = (Path(each).expanduser() for each in inputs if isinstance(each, str | os.PathLike))
-    if file.exists() and any(path.exists() and file.samefile(path) for path in paths):
-        raise UserError(f"{out} is one of the files to read, and would be lost. Choose an --out elsewhere.")
+    check_not_among(file, inputs)
     return file
 
 
