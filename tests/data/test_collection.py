@@ -192,10 +192,12 @@ def test_folders_that_the_table_names_as_groups_are_groups_where_nothing_else_is
     assert groups_of(found.train + found.test) == ["P1", "P1", "P2", "P3", "P1", "P1", None]
 
 
-@pytest.mark.parametrize("rows", ["1,ill 2,well", "1,ill 2,well 3,ill"])
+@pytest.mark.parametrize("rows", ["1,ill 2,well", "1,ill 2,well 3,ill 9,well"])
 def test_numbered_files_are_not_taken_for_numbered_patients(rows):
     make(" ".join(f"d/{patient}/{file}.png" for patient in range(1, 7) for file in (1, 2)), f"patient,label {rows}")
-    assert groups_of(gather("d", "t.csv").train) == list("112233445566")
+    with pytest.raises(UserError, match="file names that recur"):
+        gather("d", "t.csv")
+    assert groups_of(gather("d", "t.csv", group_from="folder").train) == list("112233445566")
 
 
 def test_the_table_wins_over_dicom_and_keeps_a_patient_whole(monkeypatch):

@@ -59,6 +59,14 @@ def test_folders_inside_patients_folders_are_not_pooled_as_patients(toy_run, tmp
         write_patients(tmp_path / patient, range(2), 0)
     with pytest.raises(simtrip.UserError, match="p0 in each of first"):
         simtrip.load(toy_run).predict_groups(tmp_path)
+    with pytest.raises(simtrip.UserError, match="p0 in each of first"):
+        simtrip.load(toy_run).predict_groups([tmp_path / "first", tmp_path / "second"], group_from="folder")
+
+
+def test_an_anonymisers_id_does_not_pool_the_patients_of_folders(toy_run, tmp_path, monkeypatch):
+    monkeypatch.setattr("simtrip.data.groups.patient_id", lambda path: "ANONYMOUS")
+    write_patients(tmp_path / "red", range(2), 0)
+    assert simtrip.load(toy_run).predict_groups(tmp_path).paths == ["p0", "p1"]
 
 
 def test_diagnoses_of_patients_score_patients_under_a_model_of_images(toy_run, tmp_path):

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -119,7 +119,10 @@ def pretrain(
     )
     if not rank():
         same = {"--labels": labels, "--group-from": group_from, "--from": out}
-        _show(out, command("suggest", images[0], {"-n": "40", **same, "--out": "labels.csv"}))
+        if _metrics(out)["data"]["labels_by_group"]:
+            _show(out, command("fit", images[0], same | {"--out": "runs/first"}))
+        else:
+            _show(out, command("suggest", images[0], {"-n": "40", **same, "--out": "labels.csv"}))
 
 
 @app.command()
@@ -135,6 +138,9 @@ def recipes(
         print("\n".join(f"{each:21}{load_recipe(each).description}" for each in recipe_names()))
 
 
+def _metrics(run: Path) -> dict[str, Any]:
+    return dict(json.loads((run.expanduser() / "metrics.json").read_text(encoding="utf-8")))
+
+
 def _show(run: Path, next_command: str) -> None:
-    metrics = json.loads((run.expanduser() / "metrics.json").read_text(encoding="utf-8"))
-    print("", *result_lines(metrics), "", f"Next: {next_command}", f"Report: {run / 'report.html'}", sep="\n")
+    print("", *result_lines(_metrics(run)), "", f"Next: {next_command}", f"Report: {run / 'report.html'}", sep="\n")

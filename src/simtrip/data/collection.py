@@ -176,7 +176,7 @@ def _readers(
     classes = {fold(entry.label or "") for entry in labelled}
     readers: dict[str, groups.Reader] = {_group_header(table): lambda entry: entry.group}
     if group_from == "folder":
-        readers["folder"] = groups.from_folder(classes, anywhere=True)
+        readers["folder"] = groups.from_only_folder(entries) or groups.from_folder(classes, anywhere=True)
     if pattern:
         readers["file name pattern"] = pattern
     readers[DICOM_PATIENT] = groups.from_dicom

@@ -57,6 +57,16 @@ def from_folder(classes: set[str], *, anywhere: bool) -> Reader:
     return read
 
 
+def from_only_folder(entries: Sequence[Entry]) -> Reader | None:
+    """For one patient's folder, given on its own."""
+    sources = [entry.found.sample.source for entry in entries]
+    parents = {source.parent for source in sources if isinstance(source, Path)}
+    if len(parents) != 1:
+        return None
+    name = parents.pop().absolute().name
+    return lambda entry: name
+
+
 def from_patient_folders(entries: Sequence[Entry]) -> Reader | None:
     """For the layout `patient/image`, if the table's groups show that it is that."""
     train = deciding(entries)
@@ -116,14 +126,7 @@ def match_groups(table: str, records: Sequence[Record], entries: Sequence[Entry]
         rows_of[fold(record.group)].append(record)
     rows_of.pop("", None)
     train = deciding(entries)
-    readers = [chosen] if chosen else _places_for_ids(train, set(rows_of))
-
-    def fit_of(read: Reader) -> tuple[int, bool, int]:
-        """Files named 1, 2, 3 in every patient's folder fit many images, but are no IDs."""
-        found = [key for entry in train if (key := fold(read(entry) or "")) in rows_of]
-        return len(set(found)), read is not _from_file_name, len(found)
-
-    read = max(readers, key=fit_of)
+    read = chosen or _where_ids_are(table, train, set(rows_of))
     matched = set()
     rowless: dict[str, str] = {}
     for entry in entries:
@@ -152,7 +155,7 @@ def match_groups(table: str, records: Sequence[Record], entries: Sequence[Entry]
     return notes
 
 
-def _places_for_ids(train: Sequence[Entry], ids: set[str]) -> list[Reader]:
+def _where_ids_are(table: str, train: Sequence[Entry], ids: set[str]) -> Reader:
     def named_folder(entry: Entry) -> str | None:
         return next((folder for folder in reversed(entry.folders) if fold(folder) in ids), None)
 
@@ -162,8 +165,16 @@ def _places_for_ids(train: Sequence[Entry], ids: set[str]) -> list[Reader]:
     def folder(entry: Entry) -> str | None:
         return named_folder(entry) or (entry.folders[depth] if depth < len(entry.folders) else None)
 
-    return [lambda entry: entry.group, cache(from_dicom), folder, _from_file_name]
+    def file(entry: Entry) -> str | None:
+        return Path(entry.found.parts[-1]).stem
 
-
-def _from_file_name(entry: Entry) -> str | None:
-    return Path(entry.found.parts[-1]).stem
+    readers: list[Reader] = [lambda entry: entry.group, cache(from_dicom), folder, file]
+    found = {read: [key for entry in train if (key := fold(read(entry) or "")) in ids] for read in readers}
+    best = max(found, key=lambda read: len(found[read]))
+    # Files named 1, 2, 3 in every patient's folder would fit a table of numbered patients.
+    if best is file and len(set(found[file])) < len(found[file]) and sum(map(bool, found.values())) > 1:
+        raise UserError(
+            f"The groups of {table} match folders or DICOM patients, and also file names that recur. "
+            "Say which is meant: add --group-from folder, or a pattern that finds the group in each file's name."
+        )
+    return best

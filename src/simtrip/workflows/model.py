@@ -1,7 +1,6 @@
 """A trained model, ready to use."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -13,9 +12,7 @@ import torch
 from simtrip.data.decode import Unreadable
 from simtrip.data.finding import as_samples
 from simtrip.data.sample import Sample
-from simtrip.data.spelling import fold
 from simtrip.data.threads import in_threads
-from simtrip.errors import UserError, some
 from simtrip.model.predictor import Predictor
 from simtrip.model.storage import load_predictor
 from simtrip.progress import log, stage
@@ -58,13 +55,9 @@ class Model:
 
     def predict_groups(self, images: Any, groups: Any = None, **grouping: Any) -> Predictions:
         """One answer a group. Groups come from the table `groups`, `group_from`, the folders or DICOM headers."""
-        from simtrip.data.collection import gather
+        from simtrip.workflows.grouping import grouped_samples
 
-        collection = gather(images, groups, is_real=lambda group: True, **grouping)
-        samples = collection.train + collection.test + collection.unused
-        if collection.unit == "folder":
-            _check_folders_are_groups(samples, self.classes)
-        return self.predict(samples).by_group()
+        return self.predict(grouped_samples(images, groups, self.classes, **grouping)).by_group()
 
     def evaluate(self, images: Any, labels: Any = None, **options: Any) -> dict[str, Any]:
         """The same as `simtrip.evaluate`."""
@@ -106,20 +99,6 @@ class Model:
 
     def __repr__(self) -> str:
         return f"Model({str(self.run)!r}, classes={self.classes})"
-
-
-def _check_folders_are_groups(samples: Sequence[Sample], classes: Sequence[str]) -> None:
-    """In `patient/antrum/image`, the top folders are read as labels, and each patient's antrum as one group."""
-    known, above = set(map(fold, classes)), defaultdict(set)
-    for sample in samples:
-        if sample.group and sample.label and fold(sample.label) not in known:
-            above[sample.group].add(sample.label)
-    for group, folders in above.items():
-        if len(folders) > 1:
-            raise UserError(
-                f"There is a folder {group} in each of {some(sorted(folders))}, so the groups are not clear. "
-                "Give --groups a table with path and group."
-            )
 
 
 def load(run: str | Path | Model, device: str = "auto") -> Model:
