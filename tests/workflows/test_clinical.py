@@ -51,6 +51,7 @@ def test_every_patient_and_loose_image_gets_one_row(toy_run, tmp_path):
     model = simtrip.load(toy_run)
     answered = {row.path: bool(row.label) for row in model.predict_groups(images, table)}
     assert answered == {"loose.png": True, "p0": True, "p1": True, "p2": True, "p3": False}
+    assert model.predict_groups(images).paths == sorted(answered)
     assert model.predict_groups(images / "p2", group_from="folder").paths == ["p2"]
 
 

@@ -13,13 +13,15 @@ from simtrip.errors import UserError, some
 
 
 def grouped_samples(images: Any, table: Any, classes: Sequence[str], **options: Any) -> list[Sample]:
-    """Every image, whatever its split. An ID that all of them share counts if nothing else groups them."""
-    found = gather(images, table, **options)
+    """Every image, whatever its split. Failing other groups, subfolders that are no classes serve, or a lone ID."""
+    found, known = gather(images, table, **options), set(map(fold, classes))
     if found.unit is None:
+        if table is None and found.classes and known.isdisjoint(map(fold, found.classes)):
+            options["group_from"] = options.get("group_from") or "folder"
         found = gather(images, table, is_real=lambda group: True, **options)
     samples = found.train + found.test + found.unused
     if found.unit == "folder":
-        _check_folders(samples, {*map(fold, classes), *SPLITS, *UNLABELLED})
+        _check_folders(samples, {*known, *SPLITS, *UNLABELLED})
     return samples
 
 
