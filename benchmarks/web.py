@@ -22,7 +22,7 @@ import numpy as np
 import psutil
 
 import simtrip
-from simtrip.data.finding import find_images
+from simtrip.data.finding import as_samples
 from simtrip.data.tables import write_table
 
 DISTINCT_UPLOADS, MAP_POINTS = 100, 40_000
@@ -129,7 +129,7 @@ def main():
     parser.add_argument("--uploads", type=int, default=1000)
     given = parser.parse_args()
 
-    files = find_images(given.images)
+    files = [sample.source for sample in as_samples(given.images)]
     files = files[:: max(1, len(files) // DISTINCT_UPLOADS)][:DISTINCT_UPLOADS]
     wanted = dict(zip(files, simtrip.load(given.run).predict(files), strict=True))
     with tempfile.TemporaryDirectory() as store:

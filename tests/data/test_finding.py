@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from simtrip.data.finding import as_samples, find_images
+from simtrip.data.finding import as_samples
 from simtrip.data.sample import Sample
 from simtrip.errors import UserError
 
@@ -17,7 +17,7 @@ def touch(root, *names):
 
 
 def found(root):
-    return [path.relative_to(root).as_posix() for path in find_images(root)]
+    return [sample.source.relative_to(root).as_posix() for sample in as_samples(root)]
 
 
 def test_junk_hidden_folders_and_runs_are_not_images(tmp_path):

@@ -75,12 +75,9 @@ def tells_label(
     values: Sequence[str], labels: Sequence[str | None], units: np.ndarray, cue: str = "the column"
 ) -> Shortcut | None:
     """Whether a categorical column, such as the site, predicts the label for units that were held out."""
-    trial = _trial(labels, units)
-    return (
-        _judge(cue, trial, _by_counts(values, trial), SHOULD_NOT_TELL, chance=FALSE_ALARM_OF_A_COLUMN)
-        if trial
-        else None
-    )
+    if (trial := _trial(labels, units)) is None:
+        return None
+    return _judge(cue, trial, _by_counts(values, trial), SHOULD_NOT_TELL, chance=FALSE_ALARM_OF_A_COLUMN)
 
 
 def _trial(labels: Sequence[str | None], units: np.ndarray) -> _Trial | None:

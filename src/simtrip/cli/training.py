@@ -76,8 +76,9 @@ def fit(
         bands=listed(bands, int, "--bands"),
         anonymous=anonymous,
     )
-    by_group = " --by-group" if model.card.pooling else ""
-    grouping = f" --group-from {quoted(group_from)}" if by_group and group_from else by_group
+    grouping = ""
+    if model.card.pooling:
+        grouping = f" --group-from {quoted(group_from)}" if group_from else " --by-group"
     _show(out, f"simtrip predict {quoted(out)} NEW_IMAGES{grouping}")
 
 

@@ -28,11 +28,6 @@ class Found:
     """Its path from that folder."""
 
 
-def find_images(root: Path) -> list[Path]:
-    """The images at any depth under `root`, in the same order on every system."""
-    return [root.joinpath(*parts) for parts in scan(root)[0]] if root.is_dir() else [root]
-
-
 def as_samples(images: Any) -> list[Sample]:
     """One sample for each image in a path, PIL image, bytes, array or sample, or in an iterable of them."""
     return [found.sample for found in locate(images)[0]]

@@ -12,6 +12,11 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def printable(text: str) -> str:
+    """`text` as valid Unicode, which a file's name need not be."""
+    return text.encode(errors="replace").decode()
+
+
 def tidy(text: str) -> str:
     return " ".join(composed(text).translate(_INVISIBLE).split())
 

@@ -11,6 +11,7 @@ import openpyxl
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from simtrip.data.cells import as_text, escape
+from simtrip.data.spelling import printable
 from simtrip.errors import UserError
 
 
@@ -36,7 +37,7 @@ def _stored(value: object) -> object:
     text = as_text(value)
     if text and not isinstance(value, str) and re.fullmatch(r"-?[0-9.]{1,15}(e[+-][0-9]+)?", text):
         return float(text)
-    return escape(ILLEGAL_CHARACTERS_RE.sub("\ufffd", text.encode(errors="replace").decode())) or None
+    return escape(ILLEGAL_CHARACTERS_RE.sub("\ufffd", printable(text))) or None
 
 
 def _rows(sheet: Any) -> list[list[str]]:

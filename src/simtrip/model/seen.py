@@ -47,11 +47,11 @@ class Seen:
     def leaks(self, samples: Sequence[Sample], prints: np.ndarray, families: np.ndarray) -> list[str]:
         """For each image, why it is no test image; empty if it is one. A copy of a copy is none."""
         copied = np.isin(families, families[copies_between(prints, self.prints)[:, 0]])
-        shared = np.isin(_hashed([sample.group or "" for sample in samples], self.salt), self.groups)
+        shared = self.knows(sample.group or "" for sample in samples)
         return [COPY if copied[row] else SAME_GROUP if shared[row] else "" for row in range(len(samples))]
 
-    def knows(self, group: str) -> bool:
-        return bool(np.isin(_hashed([group], self.salt), self.groups).any())
+    def knows(self, groups: Iterable[str]) -> np.ndarray:
+        return np.isin(_hashed(groups, self.salt), self.groups)
 
     def save(self, folder: Path) -> None:
         arrays = {

@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 
+from simtrip.data.spelling import printable
 from simtrip.report.palette import DISTINCT, GREY, style
 from simtrip.report.pictures import Tile
 
@@ -79,7 +80,7 @@ def scatter(points: np.ndarray, values: Sequence[str | None], title: str) -> Fig
 
 def _shortened(text: str, most: int) -> str:
     """Without its middle, if it is wider than `most` Latin letters."""
-    text = text.encode(errors="replace").decode()  # A file's name need not be UTF-8.
+    text = printable(text)
     ends = np.cumsum([1.7 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text])
     if not text or ends[-1] <= most:
         return text

@@ -6,6 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from simtrip import __version__
+from simtrip.data.spelling import printable
 from simtrip.report.palette import style
 from simtrip.report.pictures import data_uri, overlay
 from simtrip.report.summary import percent
@@ -22,7 +23,7 @@ _PAGES.globals |= {"version": __version__, "style": style, "percent": percent, "
 
 def page(template: str, **values: Any) -> str:
     # A file name that is not valid Unicode must not stop the page from being saved.
-    return _PAGES.get_template(template).render(values).encode(errors="replace").decode()
+    return printable(_PAGES.get_template(template).render(values))
 
 
 def framed(html: str) -> str:

@@ -37,9 +37,11 @@ def evaluate(
     model, goal = load(run, device), Goal(positive, None, prevalence, order)
     card = goal.applied_to(model.card)
     seen = load_seen(model.run)
-    collection = gather(
-        images, labels, columns=columns, group_from=group_from, is_real=lambda group: bool(seen and seen.knows(group))
-    )
+
+    def trained_on(group: str) -> bool:
+        return bool(seen and seen.knows([group])[0])
+
+    collection = gather(images, labels, columns=columns, group_from=group_from, is_real=trained_on)
     labelled = [sample for sample in collection.test or collection.train if sample.label]
     if not labelled:
         raise UserError("No image has a label to score. Give --labels, or put the images in one subfolder a class.")

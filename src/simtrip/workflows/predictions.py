@@ -85,7 +85,8 @@ class Predictions:
                 flags[number] = self.unfamiliar is not None and self.unfamiliar[read].mean() > 0.5
             else:
                 errors[number] = self.errors[rows[0]]
-        return Predictions(self.card, samples, pooled, None if self.unfamiliar is None else flags, errors, True)
+        unfamiliar = None if self.unfamiliar is None else flags
+        return Predictions(self.card, samples, pooled, unfamiliar, errors, of_groups=True)
 
     def to_csv(self) -> str:
         return format_table(*self._table())

@@ -69,8 +69,9 @@ def suggest(
         log.warning("Only %d images are left that are neither labelled, suggested before, nor copies.", len(picks))
 
     if file:
-        sheet.require("path", "label", *["group"] * bool(group_from), origin_column(sheet.rows))
-        _write(sheet, _rows_by_image(sheet, images, test), collection, picks, with_groups=bool(group_from))
+        origins = origin_column(sheet.rows)
+        sheet.require("path", "label", *["group"] * bool(group_from), origins)
+        _write(sheet, _rows_by_image(sheet, images, test), collection, picks, origins, with_groups=bool(group_from))
     return [sample.name for sample in picks]
 
 
@@ -95,9 +96,13 @@ def _rows_by_image(sheet: LabelSheet, images: Any, test: Any) -> dict[str, Cells
 
 
 def _write(
-    sheet: LabelSheet, rows: dict[str, Cells], collection: Collection, picks: list[Sample], with_groups: bool
+    sheet: LabelSheet,
+    rows: dict[str, Cells],
+    collection: Collection,
+    picks: list[Sample],
+    origins: str,
+    with_groups: bool,
 ) -> None:
-    origins = origin_column(sheet.rows)
     # Once there is a table, folders give no labels, so theirs go into it.
     labelled = [s for s in collection.train if s.label] + [s for s in collection.test if s.name in rows]
     for sample in labelled + picks:

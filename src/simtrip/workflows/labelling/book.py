@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from simtrip.data.collection import Collection, gather
 from simtrip.data.origins import CONFIRMED, ORIGIN, origin_column, origin_of
 from simtrip.data.sample import Sample
-from simtrip.data.spelling import fold, match_classes, tidy
+from simtrip.data.spelling import fold, match_classes, printable, tidy
 from simtrip.data.tables import write_table
 from simtrip.errors import UserError, some
 from simtrip.workflows.labelling.store import Answer, File, LabelStore, default_folder, digest
@@ -181,8 +181,3 @@ class LabelBook:
 
 def is_confirmed(answer: Answer) -> bool:
     return fold(answer.origin) == fold(CONFIRMED)
-
-
-def printable(name: str) -> str:
-    """A file's name need not be valid Unicode."""
-    return name.encode(errors="replace").decode()

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from simtrip.analysis.maps import project
+from simtrip.data.spelling import printable
 from simtrip.measures.neighbors import nearest
-from simtrip.workflows.labelling.book import printable
 from simtrip.workflows.labelling.loop import Labelling
 from simtrip.workflows.model import Model
 

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from simtrip.data.spelling import printable
 from simtrip.data.tables import write_table
 from simtrip.errors import UserError
 from simtrip.workflows.fitting.run_folder import METRICS
-from simtrip.workflows.labelling.book import printable
 from simtrip.workflows.labelling.loop import Labelling
 
 MOST_LINES = 100

@@ -12,9 +12,10 @@ import numpy as np
 from simtrip.classify.selection import Selector
 from simtrip.data.origins import CONFIRMED, RANDOM, SUGGESTED
 from simtrip.data.pixels import short_hash
+from simtrip.data.spelling import printable
 from simtrip.errors import UserError, some
 from simtrip.progress import log
-from simtrip.workflows.labelling.book import SKIPPED, UNANSWERED, LabelBook, is_confirmed, printable
+from simtrip.workflows.labelling.book import SKIPPED, UNANSWERED, LabelBook, is_confirmed
 from simtrip.workflows.labelling.quick_fit import QuickFit, quick_fit
 from simtrip.workflows.labelling.store import Answer
 from simtrip.workflows.looking.embed import Embedded

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, count, starmap, zip_longest
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -91,18 +91,19 @@ class Audit:
     def _table(self) -> Rows:
         images, collection = self.embedded.images, self.collection
         samples = images.samples + collection.unused
-        splits = ["train" if row < self.training else "test" for row in range(len(images.samples))]
         sets = group_names(images, self.findings.units.tolist())
         kept = [name for name in ("site", ORIGIN, SIMTRIP_ORIGIN) if any(name in s.columns for s in samples)]
 
-        def row(sample: Sample, split: str | None, joined: str | None) -> list[object]:
+        def row(sample: Sample, split: str, joined: str | None) -> list[object]:
             # Under its own name a patient is known again in a later test set. `fit` reads IDs from headers itself.
             group = None if sample.group in collection.header_ids else sample.group or joined
             # In a table of paths, a group's label would be taken for each image's own.
             label, group = (None, joined) if collection.by_group else (sample.label, group)
-            return [sample.name, label, group, split or "val", *map(sample.columns.get, kept)]
+            return [sample.name, label, group, split, *map(sample.columns.get, kept)]
 
-        return ["path", "label", "group", "split", *kept], list(starmap(row, zip_longest(samples, splits, sets)))
+        rows = [row(s, "train" if at < self.training else "test", sets[at]) for at, s in enumerate(images.samples)]
+        rows += [row(sample, "val", None) for sample in collection.unused]
+        return ["path", "label", "group", "split", *kept], rows
 
     def _html(self) -> str:
         images = self.embedded.images
